@@ -1,0 +1,60 @@
+# shellcheck shell=bash
+# Sourced by every script here, so that each works from any directory.
+
+root=$(cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd -P)
+
+# A relative KITE_BUILD_DIR starts from the checkout.
+build_dir=$(cd -- "$root" && realpath -m -- "${KITE_BUILD_DIR:-build}")
+
+# Keep the checkout's path out of ccache's keys, so that a fresh clone reuses earlier work.
+export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
+
+have() { command -v -- "$1" >/dev/null; }
+
+heading() { printf '\n== %s\n' "$*"; }
+
+warn() { printf '%s: %s\n' "$0" "$*" >&2; }
+
+die() {
+  warn "$@"
+  exit 1
+}
+
+usage() {
+  printf 'Usage: %s %s\n' "$0" "$*" >&2
+  exit 2
+}
+
+# Sets $scratch to a directory that is removed at exit.
+make_scratch() {
+  scratch=$(mktemp -d "${TMPDIR:-/tmp}/kite.XXXXXX")
+  trap 'rm -rf -- "$scratch"' EXIT
+}
+
+configure() {
+  [[ -f $build_dir/build.ninja ]] || meson setup "$@" "$build_dir" "$root"
+}
+
+# A directory that was configured before doctest was installed has no unit tests until it is told.
+configure_with_tests() {
+  configure -Dtests=enabled || return
+  grep -qs '"name": "tests", "value": "enabled"' "$build_dir/meson-info/intro-buildoptions.json" ||
+    meson setup --reconfigure -Dtests=enabled "$build_dir" "$root"
+}
+
+# Sets $binary to KITE_BIN, or else to a freshly built kite.
+find_or_build_kite() {
+  binary=$(realpath -m -- "${KITE_BIN:-$build_dir/kite}")
+  if [[ -z ${KITE_BIN:-} ]]; then
+    "$root/scripts/setup" build
+    "$root/scripts/build" kite:executable
+  fi
+  [[ -f $binary && -x $binary ]] || die "$binary is not a program"
+}
+
+# Prints the closing line and exits; a run in which nothing passed is not a success.
+finish_with_totals() {
+  local passed=$1 failed=$2
+  printf '%d passed, %d failed\n' "$passed" "$failed"
+  exit $((failed > 0 || passed == 0))
+}
