@@ -23,8 +23,12 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kite
 CACHE_RETENTION_SECONDS = 30 * 24 * 3600
 SOURCE_SUFFIXES = {".cpp", ".c"}
 
-# The flags are GCC's, and warnings are the build's job.
-EXTRA_FLAGS = ["-w"]
+EXTRA_FLAGS = [
+    # The flags are GCC's, and warnings are the build's job.
+    "-w",
+    # Skips the bodies of templates that a file never uses, which is most of the standard library.
+    "-fdelayed-template-parsing",
+]
 
 
 def run(command, cwd=ROOT):
