@@ -1,0 +1,94 @@
+import assert from "node:assert/strict";
+import { event, idsOf } from "./support/events.mjs";
+import { runInput, spawnKite } from "./support/kite.mjs";
+import { startRelay } from "./support/relay.mjs";
+import { scenario, topic } from "./support/scenario.mjs";
+
+const PLAIN = `{\n  "name": "test",\n  "sink": { "type": "stdout", "json": true }\n}\n`;
+const withKeys = (text) => PLAIN.replace("{\n", `{\n  ${text},\n`);
+
+const ACCEPTED = {
+  "a byte-order mark": `\ufeff${PLAIN}`,
+  "little-endian UTF-16": Buffer.from(`\ufeff${PLAIN}`, "utf16le"),
+  "big-endian UTF-16": Buffer.from(`\ufeff${PLAIN}`, "utf16le").swap16(),
+  "CRLF line ends": PLAIN.replaceAll("\n", "\r\n"),
+  comments: `// why\n${withKeys(`/* a "quote" */ "subscriptions": [{ "source": "https://example.test" }]`)}// end`,
+  "trailing commas": `{ "name": "test", "subscriptions": [{ "type": "ping", },], "sink": { "type": "stdout", "json": true }, }`,
+  $schema: withKeys(`"$schema": "./kite.schema.json"`),
+  "enumerated values in any case": { sink: { type: "STDOUT", json: true, importance: "Normal" } },
+  "every form of duration": {
+    enrichment: ["500ms", "30s", "5m", "1h30m", "7d"].map((timeout) => ({
+      match: { type: "x" },
+      run: "true",
+      timeout,
+    })),
+  },
+  "a count as a number": { queue: { max_size: 1000 } },
+  "a count as a string": { queue: { max_size: "1000" } },
+  "a count with underscores": { queue: { max_size: "1_000" } },
+};
+
+const REFUSED = {
+  "no name": [{ name: undefined }, /error: .*name/],
+  "no sink": [{ sink: undefined }, /error: .*sink/],
+  "an unknown sink type": [{ sink: { type: "pigeon" } }, /error: sink\.type: .*stdout/],
+  "a proxy without a target": [{ sink: { type: "proxy" } }, /error: sink.*target/],
+  "a target that is no HTTP URL": [{ sink: { type: "proxy", target: "file:///x" } }, /error: sink\.target/],
+  "a value of the wrong type": [{ sink: { type: "stdout", json: [] } }, /error: sink\.json: .*(true|boolean)/],
+  "an unknown importance": [{ scoring: { default_importance: "urgent" } }, /default_importance: .*critical/],
+  "a bad duration": [{ queue: { retention: "soon" } }, /error: queue\.retention: .*duration/],
+  "a negative count": [{ queue: { max_size: -1 } }, /error: queue\.max_size/],
+  "an unknown key in a rule": [{ filters: { drop: [{ colour: "red" }] } }, /error: filters\.drop.*colour/],
+  "a key close to a known one": [{ filtres: {} }, /error: filtres: .*filters/],
+  "a duplicate key": [withKeys(`"name": "other"`), /kite\.json:3:3: error: name: .*(duplicate|twice)/i],
+  "an unknown operator": [{ filters: { drop: [{ where: { "data.n": { above: 1 } } }] } }, /error: .*above/],
+  "a bad regular expression": [{ filters: { drop: [{ where: { subject: { regex: "(" } } }] } }, /error: .*regex/],
+  "broken JSON": [PLAIN.replace("true", "tru"), /kite\.json:3:\d+: error/],
+  "text after the end": [`${PLAIN}{}`, /kite\.json:5:1: error/],
+  "an empty file": ["", /kite\.json.*error/],
+  "more than 1 MiB": [PLAIN + " ".repeat(1 << 20), /kite\.json.*1 MiB/],
+};
+
+topic("reading the manifest", () => {
+  for (const [what, manifest] of Object.entries(ACCEPTED)) {
+    scenario(`accepts ${what}`, async (box) => {
+      const run = await runInput(box, manifest, [event("a")]);
+      assert.equal(run.status, 0);
+      assert.deepEqual(idsOf(run.lines), ["a"]);
+      assert.doesNotMatch(run.stderr, /warning:/);
+    });
+  }
+
+  for (const [what, [manifest, diagnostic]] of Object.entries(REFUSED)) {
+    scenario(`refuses ${what}`, async (box) => {
+      const run = await runInput(box, manifest, [event("a")]);
+      assert.equal(run.status, 2);
+      assert.match(run.stderr, diagnostic);
+      assert.equal(run.stdout, "");
+    });
+  }
+
+  scenario("lists every error with its place, before anything connects", async (box) => {
+    const manifest = [
+      `{ "name": "test",`,
+      `  "sink": { "type": "stdout" },`,
+      `  "filters": { "drop": [{`,
+      `    "tpye": "com.github.ping" }] },`,
+      `  "queue": {`,
+      `      "retention": "soon" } }`,
+    ].join("\n");
+    const relay = await startRelay(box);
+    const kite = spawnKite(box, relay, manifest);
+    assert.equal(await kite.ended(), 2);
+    assert.match(kite.stderr, /kite\.json:4:5: error: filters\.drop\[0\]\.tpye: .*type/);
+    assert.match(kite.stderr, /kite\.json:6:(7|20): error: queue\.retention/);
+    assert.equal(relay.sockets.length, 0);
+  });
+
+  scenario("warns of any other unknown key, and runs", async (box) => {
+    const run = await runInput(box, withKeys(`"maintained_by": "platform"`), [event("a")]);
+    assert.equal(run.status, 0);
+    assert.match(run.stderr, /kite\.json:2:3: warning: maintained_by/);
+    assert.deepEqual(idsOf(run.lines), ["a"]);
+  });
+});
