@@ -1,0 +1,64 @@
+#include "base/crypto.hpp"
+
+#include <openssl/evp.h>
+#include <openssl/rand.h>
+#include <openssl/sha.h>
+
+#include "base/error.hpp"
+
+namespace kite {
+namespace {
+
+unsigned char* writable(std::string& bytes) {
+  return reinterpret_cast<unsigned char*>(bytes.data());
+}
+
+const unsigned char* readable(std::string_view bytes) {
+  return reinterpret_cast<const unsigned char*>(bytes.data());
+}
+
+}  // namespace
+
+std::string sha256(std::string_view bytes) {
+  std::string digest(SHA256_DIGEST_LENGTH, '\0');
+  SHA256(readable(bytes), bytes.size(), writable(digest));
+  return digest;
+}
+
+std::string random_bytes(std::size_t count) {
+  std::string bytes(count, '\0');
+  if (RAND_bytes(writable(bytes), static_cast<int>(count)) != 1) {
+    throw Error("the system has no random bytes to give");
+  }
+  return bytes;
+}
+
+std::string to_hex(std::string_view bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string hex;
+  for (const char c : bytes) {
+    hex += kDigits[static_cast<unsigned char>(c) / 16];
+    hex += kDigits[static_cast<unsigned char>(c) % 16];
+  }
+  return hex;
+}
+
+std::optional<std::string> from_base64(std::string_view text) {
+  std::string digits(text);
+  std::erase_if(digits, [](char c) { return c == '\r' || c == '\n'; });
+  for (int padding = 0; padding < 2 && digits.ends_with('='); ++padding) digits.pop_back();
+  // OpenSSL would skip some of these, and then the length below would be wrong.
+  if (digits.size() % 4 == 1 || digits.find_first_of("= \t-") != std::string::npos) {
+    return std::nullopt;
+  }
+  const std::size_t length = digits.size() * 3 / 4;
+  digits.append((4 - digits.size() % 4) % 4, 'A');
+  std::string bytes(digits.size() / 4 * 3, '\0');
+  const int decoded =
+      EVP_DecodeBlock(writable(bytes), readable(digits), static_cast<int>(digits.size()));
+  if (decoded != static_cast<int>(bytes.size())) return std::nullopt;
+  bytes.resize(length);
+  return bytes;
+}
+
+}  // namespace kite

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+/// Digests, random bytes and the encodings that carry them. Results are raw bytes unless named.
+namespace kite {
+
+std::string sha256(std::string_view bytes);
+std::string random_bytes(std::size_t count);
+std::string to_hex(std::string_view bytes);
+
+/// Padding is optional, and line breaks are skipped.
+std::optional<std::string> from_base64(std::string_view text);
+
+}  // namespace kite

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/fd.hpp"
+
+/// Blocking file operations. Each throws an Error that names the file.
+namespace kite {
+
+Fd open_for_reading(const std::string& path);
+
+/// Up to `max_bytes`, waiting for at least one; empty at the end of the file.
+std::string read_some(int fd, std::size_t max_bytes, const std::string& path);
+
+/// A whole text file as UTF-8, however it was saved.
+std::string read_text_file(const std::string& path, std::size_t max_bytes);
+
+/// Returns 0, or the `errno` that stopped it.
+int write_all(int fd, std::string_view bytes);
+
+bool file_exists(const std::string& path);
+std::string folder_of(const std::string& path);
+
+/// Creates the missing folders of a path, with mode 0700.
+void make_folders(const std::string& path);
+
+/// A private folder that is removed with all that is in it.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+}  // namespace kite

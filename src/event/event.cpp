@@ -1,0 +1,86 @@
+#include "event/event.hpp"
+
+#include "base/crypto.hpp"
+#include "base/limits.hpp"
+#include "base/utf8.hpp"
+#include "json/check.hpp"
+
+namespace kite {
+namespace {
+
+/// CloudEvents have a dozen or so. The limit bounds the index that an Event keeps of them.
+constexpr std::size_t kMaxAttributes = 1024;
+
+}  // namespace
+
+Event::Event(std::string bytes) : bytes_(std::move(bytes)) {
+  const json::View root(bytes_);
+  if (!root.is(json::Kind::object)) {
+    throw InvalidEvent("an event is a JSON object, and this is {}", describe(root.kind()));
+  }
+  members_.reserve(12);
+  for (const json::Child& child : root.members()) {
+    if (members_.size() == kMaxAttributes) {
+      throw InvalidEvent("it has more than the limit of {} attributes", kMaxAttributes);
+    }
+    members_.push_back(child);
+  }
+  id_ = required("id");
+  source_ = required("source");
+  type_ = required("type");
+}
+
+json::View Event::member(std::string_view name) const {
+  for (auto at = members_.rbegin(); at != members_.rend(); ++at) {
+    if (at->key.equals(name)) return at->value;
+  }
+  return {};
+}
+
+std::optional<std::string> Event::attribute(std::string_view name) const {
+  const json::View value = member(name);
+  if (!value.has_value()) return std::nullopt;
+  return value.is(json::Kind::string) ? value.text() : json::minify(value.raw());
+}
+
+std::string Event::line() const { return json::minify(bytes_); }
+
+std::string Event::required(std::string_view name) const {
+  const json::View value = member(name);
+  if (!value.has_value()) throw InvalidEvent("the required attribute \"{}\" is missing", name);
+  auto text = value.string();
+  if (!text) throw InvalidEvent("\"{}\" must be a string, not {}", name, describe(value.kind()));
+  if (text->empty()) throw InvalidEvent("the required attribute \"{}\" is empty", name);
+  return std::move(*text);
+}
+
+EventPtr parse_event(std::string_view bytes) {
+  if (bytes.size() > kMaxEventBytes) {
+    throw InvalidEvent("it is larger than the limit of {} MiB", kMaxEventBytes / kMiB);
+  }
+  if (const auto error = json::check(bytes)) {
+    throw InvalidEvent("it is not JSON: {} (at byte {})", error->message, error->offset);
+  }
+  auto event = std::make_shared<const Event>(std::string(bytes));
+  const json::View version = event->member("specversion");
+  if (!version.has_value()) throw InvalidEvent("the required attribute \"specversion\" is missing");
+  if (!version.equals("1.0")) {
+    throw InvalidEvent(R"("specversion" must be "1.0", not {})", clip(version.raw(), 40));
+  }
+  if (const json::View encoded = event->member("data_base64"); encoded.has_value()) {
+    if (event->data().has_value()) throw InvalidEvent(R"(it has both "data" and "data_base64")");
+    if (!encoded.is(json::Kind::string) || !from_base64(encoded.text())) {
+      throw InvalidEvent("\"data_base64\" is not base64");
+    }
+  }
+  return event;
+}
+
+std::string_view source_name(std::string_view type) {
+  constexpr std::string_view kPrefix = "com.";
+  if (!type.starts_with(kPrefix)) return "unknown";
+  type.remove_prefix(kPrefix.size());
+  return type.substr(0, type.find('.'));
+}
+
+}  // namespace kite

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/pinned.hpp"
+#include "json/view.hpp"
+
+namespace kite {
+
+class InvalidEvent : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A CloudEvent: the bytes as they arrived, and where its attributes are in them. It never
+/// changes, so any thread may read it.
+class Event : Pinned {
+ public:
+  /// `bytes` must be valid JSON. Throws InvalidEvent if it is no CloudEvent.
+  explicit Event(std::string bytes);
+
+  const std::string& bytes() const { return bytes_; }
+  const std::string& id() const { return id_; }
+  const std::string& source() const { return source_; }
+  const std::string& type() const { return type_; }
+  json::View data() const { return member("data"); }
+
+  /// A top-level member of the event.
+  json::View member(std::string_view name) const;
+  /// An attribute as text. Null is absent; a number or a boolean keeps its spelling.
+  std::optional<std::string> attribute(std::string_view name) const;
+
+  /// The event on one line, without a newline.
+  std::string line() const;
+
+ private:
+  std::string required(std::string_view name) const;
+
+  std::string bytes_;
+  std::vector<json::Child> members_;
+  std::string id_;
+  std::string source_;
+  std::string type_;
+};
+
+using EventPtr = std::shared_ptr<const Event>;
+
+/// Checks bytes from outside. Throws InvalidEvent with the reason.
+EventPtr parse_event(std::string_view bytes);
+
+/// `github` for the type `com.github.push`; `unknown` when the type does not start with `com.`.
+std::string_view source_name(std::string_view type);
+
+}  // namespace kite

@@ -1,0 +1,36 @@
+// The one file that includes simdjson, whose header is slow to compile.
+#include <simdjson.h>
+
+#include "base/error.hpp"
+#include "base/limits.hpp"
+#include "json/check.hpp"
+
+namespace kite::json {
+namespace {
+
+/// simdjson's tree takes several times the size of the text, and keeps that memory.
+constexpr std::size_t kMaxFastPathBytes = 512 * kKiB;
+
+}  // namespace
+
+std::optional<SyntaxError> check(std::string_view text) {
+  // simdjson refuses some valid JSON and gives no position, so only its "yes" is final.
+  thread_local simdjson::dom::parser parser(kMaxFastPathBytes);
+  if (!text.empty() && text.size() <= kMaxFastPathBytes &&
+      parser.parse(text.data(), text.size()).error() == simdjson::SUCCESS) {
+    return std::nullopt;
+  }
+  return check_grammar(text);
+}
+
+std::string minify(std::string_view text) {
+  std::string minified(text.size() + simdjson::SIMDJSON_PADDING, '\0');
+  std::size_t length = 0;
+  if (simdjson::minify(text.data(), text.size(), minified.data(), length) != simdjson::SUCCESS) {
+    throw Error("cannot minify text that is not JSON");
+  }
+  minified.resize(length);
+  return minified;
+}
+
+}  // namespace kite::json

@@ -1,0 +1,184 @@
+#include "json/view.hpp"
+
+#include <array>
+
+#include "base/text.hpp"
+#include "base/utf8.hpp"
+
+namespace kite::json {
+namespace {
+
+bool is_space(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
+
+std::size_t container_length(std::string_view text) {
+  std::size_t depth = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '"') {
+      at += string_token_length(text.substr(at)) - 1;
+    } else if (c == '{' || c == '[') {
+      ++depth;
+    } else if ((c == '}' || c == ']') && --depth == 0) {
+      return at + 1;
+    }
+  }
+  return text.size();
+}
+
+std::size_t value_length(std::string_view text) {
+  if (text.empty()) return 0;
+  if (text.front() == '"') return string_token_length(text);
+  if (text.front() == '{' || text.front() == '[') return container_length(text);
+  std::size_t at = 0;
+  while (at < text.size() && text[at] != ',' && text[at] != '}' && text[at] != ']' &&
+         !is_space(text[at])) {
+    ++at;
+  }
+  return at;
+}
+
+/// Takes the next value from `rest`, skipping the `separator` before it.
+View take_value(std::string_view& rest, char separator) {
+  while (!rest.empty() && (is_space(rest.front()) || rest.front() == separator)) {
+    rest.remove_prefix(1);
+  }
+  const std::string_view value = rest.substr(0, value_length(rest));
+  rest.remove_prefix(value.size());
+  return View(value);
+}
+
+/// The UTF-16 unit of the `\uXXXX` that `text` starts with.
+std::optional<char32_t> escaped_unit(std::string_view text) {
+  if (text.size() < 6 || !text.starts_with("\\u")) return std::nullopt;
+  const auto unit = parse_unsigned(text.substr(2, 4), 16);
+  if (!unit) return std::nullopt;
+  return static_cast<char32_t>(*unit);
+}
+
+char unescape(char letter) {
+  switch (letter) {
+    case 'b': return '\b';
+    case 'f': return '\f';
+    case 'n': return '\n';
+    case 'r': return '\r';
+    case 't': return '\t';
+    default: return letter;
+  }
+}
+
+std::string decode(std::string_view inside) {
+  std::string text;
+  for (;;) {
+    const std::size_t backslash = inside.find('\\');
+    text += inside.substr(0, backslash);
+    if (backslash == std::string_view::npos || backslash + 1 == inside.size()) return text;
+    inside.remove_prefix(backslash);
+    auto unit = escaped_unit(inside);
+    if (!unit) {
+      text += unescape(inside[1]);
+      inside.remove_prefix(2);
+      continue;
+    }
+    inside.remove_prefix(6);
+    const auto next = escaped_unit(inside);
+    if (next && is_high_surrogate(*unit) && is_low_surrogate(*next)) {
+      unit = join_surrogates(*unit, *next);
+      inside.remove_prefix(6);
+    }
+    append_utf8(text, *unit);
+  }
+}
+
+std::string_view between_quotes(std::string_view token) {
+  return token.size() < 2 ? std::string_view() : token.substr(1, token.size() - 2);
+}
+
+}  // namespace
+
+std::string_view describe(Kind kind) {
+  constexpr std::array<std::string_view, 7> kNames{
+      "nothing", "null", "true or false", "a number", "a string", "a list", "an object"};
+  return kNames.at(static_cast<std::size_t>(kind));
+}
+
+std::size_t string_token_length(std::string_view text) {
+  for (std::size_t quote = text.find('"', 1); quote != std::string_view::npos;
+       quote = text.find('"', quote + 1)) {
+    std::size_t backslashes = 0;
+    while (text[quote - 1 - backslashes] == '\\') ++backslashes;
+    if (backslashes % 2 == 0) return quote + 1;
+  }
+  return text.size();
+}
+
+View::View(std::string_view text) : text_(text) {
+  while (!text_.empty() && is_space(text_.front())) text_.remove_prefix(1);
+  while (!text_.empty() && is_space(text_.back())) text_.remove_suffix(1);
+}
+
+Kind View::kind() const {
+  if (text_.empty()) return Kind::absent;
+  switch (text_.front()) {
+    case '{': return Kind::object;
+    case '[': return Kind::array;
+    case '"': return Kind::string;
+    case 'n': return Kind::null;
+    case 't':
+    case 'f': return Kind::boolean;
+    default: return Kind::number;
+  }
+}
+
+View View::operator[](std::string_view key) const {
+  View found;
+  for (const Child& member : members()) {
+    if (member.key.equals(key)) found = member.value;
+  }
+  return found;
+}
+
+View View::at(std::size_t index) const {
+  for (const Child& item : items()) {
+    if (index-- == 0) return item.value;
+  }
+  return {};
+}
+
+Children View::members() const {
+  return is(Kind::object) ? Children(text_.substr(1), true) : Children();
+}
+
+Children View::items() const {
+  return is(Kind::array) ? Children(text_.substr(1), false) : Children();
+}
+
+std::optional<std::string> View::string() const {
+  if (!is(Kind::string)) return std::nullopt;
+  return decode(between_quotes(text_));
+}
+
+bool View::equals(std::string_view text) const {
+  if (!is(Kind::string)) return false;
+  const std::string_view inside = between_quotes(text_);
+  // An escape is always longer than what it stands for.
+  if (inside.size() < text.size()) return false;
+  return inside.find('\\') == std::string_view::npos ? inside == text : decode(inside) == text;
+}
+
+std::optional<std::uint64_t> View::unsigned_integer() const {
+  return parse_unsigned(is(Kind::string) ? between_quotes(text_) : text_);
+}
+
+Children::Children(std::string_view inside, bool keyed) : rest_(inside), keyed_(keyed) { ++*this; }
+
+Children& Children::operator++() {
+  if (keyed_) {
+    current_.key = take_value(rest_, ',');
+    current_.value = current_.key.is(Kind::string) ? take_value(rest_, ':') : View();
+  } else {
+    current_.value = take_value(rest_, ',');
+  }
+  return *this;
+}
+
+}  // namespace kite::json

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace kite::json {
+
+enum class Kind { absent, null, boolean, number, string, array, object };
+
+/// `a string`, `an object`: for error messages.
+std::string_view describe(Kind kind);
+
+class Children;
+
+/// One JSON value, read in place from text that someone else owns. Nothing is converted until it
+/// is asked for, so numbers keep their digits and a value's bytes can be passed on as they came.
+/// Meant for text that passed `json::check`; on any other text it is safe, and does its best.
+class View {
+ public:
+  View() = default;
+  explicit View(std::string_view text);
+
+  Kind kind() const;
+  bool is(Kind wanted) const { return kind() == wanted; }
+  /// Neither absent nor null.
+  bool has_value() const { return kind() > Kind::null; }
+  std::string_view raw() const { return text_; }
+
+  /// Absent unless this is an object with that key. Of two equal keys the last counts, as it does
+  /// for most consumers.
+  View operator[](std::string_view key) const;
+  View at(std::size_t index) const;
+
+  /// Empty unless this is an object.
+  Children members() const;
+  /// Empty unless this is an array.
+  Children items() const;
+
+  std::optional<std::string> string() const;
+  /// The string, or empty.
+  std::string text() const { return string().value_or(""); }
+  bool equals(std::string_view text) const;
+  bool is_true() const { return text_ == "true"; }
+  /// A whole number, or a string of digits.
+  std::optional<std::uint64_t> unsigned_integer() const;
+
+ private:
+  std::string_view text_;
+};
+
+/// A member of an object, or an item of an array, which has no key.
+struct Child {
+  View key;
+  View value;
+};
+
+/// A single pass over a container, for a range-based `for`.
+class Children {
+ public:
+  Children() = default;
+  Children(std::string_view inside, bool keyed);
+
+  struct End {};
+  Children begin() const { return *this; }
+  static End end() { return {}; }
+  bool operator==(End /*end*/) const { return current_.value.is(Kind::absent); }
+  const Child& operator*() const { return current_; }
+  Children& operator++();
+
+ private:
+  std::string_view rest_;
+  bool keyed_ = false;
+  Child current_;
+};
+
+/// The length of the string token that `text` starts with, or all of `text` if it never closes.
+std::size_t string_token_length(std::string_view text);
+
+}  // namespace kite::json
