@@ -1,0 +1,184 @@
+#include "io/child.hpp"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+#include <map>
+
+#include "base/error.hpp"
+#include "base/limits.hpp"
+
+namespace kite {
+namespace {
+
+constexpr Millis kTerminateGrace{1000};
+
+/// Waits for children. libuv's own spawn would give them sockets for stdin, which `/dev/stdin`
+/// cannot open, and would leave the orphans of PID 1 as zombies.
+class Reaper : Pinned {
+ public:
+  explicit Reaper(Loop& loop) : watch_(loop, SIGCHLD, [this] { reap(); }) {}
+
+  void expect(pid_t pid, std::function<void(int)> on_exit) { waiting_[pid] = std::move(on_exit); }
+
+ private:
+  void reap() {
+    // Only PID 1 takes every child: a plugin may be waiting for one of its own.
+    std::vector<pid_t> wanted;
+    if (getpid() == 1) wanted.push_back(-1);
+    for (const auto& entry : waiting_) wanted.push_back(entry.first);
+    for (const pid_t which : wanted) {
+      int status = 0;
+      for (pid_t pid = 0; (pid = waitpid(which, &status, WNOHANG)) > 0;) {
+        const auto entry = waiting_.extract(pid);
+        if (entry && entry.mapped()) entry.mapped()(status);
+      }
+    }
+  }
+
+  SignalWatch watch_;
+  std::map<pid_t, std::function<void(int)>> waiting_;
+};
+
+std::pair<Fd, Fd> make_pipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw Error("cannot make a pipe: {}", errno_text());
+  return {Fd(ends[0]), Fd(ends[1])};
+}
+
+std::vector<std::string> environment_with(const Variables& added) {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  for (const auto& [name, value] : added) {
+    const std::string prefix = name + "=";
+    std::erase_if(entries, [&](const std::string& entry) { return entry.starts_with(prefix); });
+    entries.push_back(prefix + value);
+  }
+  return entries;
+}
+
+std::vector<char*> pointers_to(std::vector<std::string>& texts) {
+  std::vector<char*> pointers;
+  pointers.reserve(texts.size() + 1);
+  for (std::string& text : texts) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+pid_t spawn(Command& command, const Fd& input, const Fd& output) {
+  std::vector<std::string> variables = environment_with(command.variables);
+  const std::vector<char*> envp = pointers_to(variables);
+  const std::vector<char*> argv = pointers_to(command.arguments);
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
+  if (output) posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
+  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+
+  // kite ignores SIGPIPE, and a command must not inherit that.
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigfillset(&signals);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
+
+  pid_t pid = 0;
+  const int error = posix_spawnp(&pid, argv[0], &actions, &attributes, argv.data(), envp.data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) throw Error("cannot start {}: {}", argv[0], errno_text(error));
+  return pid;
+}
+
+}  // namespace
+
+void start_reaping(Loop& loop) { loop.service<Reaper>(); }
+
+std::string Exit::describe() const {
+  if (output_too_large) return "its output is larger than the limit";
+  return status ? fmt::format("exit status {}", *status)
+                : fmt::format("killed by signal {}", signal);
+}
+
+void Child::Pipe::close() {
+  watch.reset();
+  fd.close();
+}
+
+Child::Child(Loop& loop, Command command, std::function<void(Exit)> on_exit)
+    : loop_(loop), command_(std::move(command)), on_exit_(std::move(on_exit)) {
+  auto& reaper = loop.service<Reaper>();
+  Fd its_input;
+  Fd its_output;
+  std::tie(its_input, input_.fd) = make_pipe();
+  input_.watch.emplace(loop, input_.fd.get(), [this](Readiness) { write_input(); });
+  input_.watch->want({.writable = true});
+  if (command_.max_output_bytes) {
+    std::tie(output_.fd, its_output) = make_pipe();
+    output_.watch.emplace(loop, output_.fd.get(), [this](Readiness) { read_output(); });
+    output_.watch->want({.readable = true});
+  }
+  // What fits is in the pipe before the command starts, so it is whole even if kite dies now.
+  write_input();
+  pid_ = spawn(command_, its_input, its_output);
+  reaper.expect(pid_, [this](int status) { exited(status); });
+}
+
+Child::~Child() {
+  if (pid_ == 0) return;
+  signal_group(SIGKILL);
+  loop_.service<Reaper>().expect(pid_, nullptr);
+}
+
+void Child::terminate() {
+  if (pid_ == 0 || kill_timer_) return;
+  signal_group(SIGTERM);
+  kill_timer_ = loop_.timer([this] { signal_group(SIGKILL); });
+  kill_timer_->start(kTerminateGrace);
+}
+
+void Child::signal_group(int signal) const {
+  if (pid_ != 0) kill(-pid_, signal);
+}
+
+void Child::write_input() {
+  const std::string_view rest = std::string_view(command_.input).substr(input_written_);
+  const ssize_t count = write(input_.fd.get(), rest.data(), rest.size());
+  if (count < 0 && (errno == EAGAIN || errno == EINTR)) return;
+  if (count > 0) input_written_ += static_cast<std::size_t>(count);
+  // A command is free to leave its input unread.
+  if (count < 0 || input_written_ == command_.input.size()) input_.close();
+}
+
+void Child::read_output() {
+  std::array<char, 64 * kKiB> buffer;
+  while (output_.fd) {
+    const ssize_t count = read(output_.fd.get(), buffer.data(), buffer.size());
+    if (count < 0 && (errno == EAGAIN || errno == EINTR)) return;
+    if (count > 0) exit_.output.append(buffer.data(), static_cast<std::size_t>(count));
+    exit_.output_too_large = exit_.output.size() > command_.max_output_bytes;
+    if (exit_.output_too_large) signal_group(SIGKILL);
+    if (count <= 0 || exit_.output_too_large) output_.close();
+  }
+}
+
+void Child::exited(int wait_status) {
+  if (kill_timer_ || command_.max_output_bytes) signal_group(SIGKILL);
+  pid_ = 0;
+  read_output();
+  input_.close();
+  output_.close();
+  if (WIFEXITED(wait_status)) exit_.status = WEXITSTATUS(wait_status);
+  if (WIFSIGNALED(wait_status)) exit_.signal = WTERMSIG(wait_status);
+  std::exchange(on_exit_, nullptr)(std::move(exit_));
+}
+
+}  // namespace kite
