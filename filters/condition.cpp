@@ -1,0 +1,130 @@
+#include "filters/condition.hpp"
+
+#include <set>
+
+#include "base/text.hpp"
+#include "filters/glob.hpp"
+#include "json/compare.hpp"
+
+namespace kite {
+namespace {
+
+using json::Kind;
+using json::View;
+using Test = std::function<bool(View)>;
+
+/// An absent field equals null.
+std::string identity_of(View value) { return value.has_value() ? json::identity(value) : "null"; }
+
+Test equal_to(View operand) {
+  return [wanted = identity_of(operand), kind = operand.kind()](View value) {
+    return value.has_value() ? value.is(kind) && json::identity(value) == wanted
+                             : kind == Kind::null;
+  };
+}
+
+Test among(View operand) {
+  std::set<std::string> allowed;
+  for (const json::Child& item : operand.items()) allowed.insert(identity_of(item.value));
+  return [allowed](View value) { return allowed.contains(identity_of(value)); };
+}
+
+Test containing(View operand) {
+  return [part = operand.string(), is_wanted = equal_to(operand)](View value) {
+    if (value.is(Kind::string)) return part && contains(value.text(), *part);
+    for (const json::Child& item : value.items()) {
+      if (is_wanted(item.value)) return true;
+    }
+    return false;
+  };
+}
+
+/// Patterns see a number or a boolean as it is written.
+template <typename Accepts>
+Test on_text(Accepts accepts) {
+  return [accepts](View value) {
+    if (value.kind() >= Kind::array) return false;
+    return accepts(
+        value.is(Kind::string) || !value.has_value() ? value.text() : std::string(value.raw()),
+        value.has_value());
+  };
+}
+
+Test ordered(View operand, bool (*accepts)(std::partial_ordering)) {
+  return [text = std::string(operand.raw()), accepts](View value) {
+    const View bound(text);
+    if (!value.is(bound.kind())) return false;
+    return accepts(bound.is(Kind::number) ? json::compare_numbers(value, bound)
+                                          : value.text().compare(bound.text()) <=> 0);
+  };
+}
+
+Test make_test(const std::string& name, View operand) {
+  const auto require = [&](bool is_right, std::string_view what) {
+    if (!is_right) throw Error("\"{}\" takes {}, not {}", name, what, describe(operand.kind()));
+  };
+  if (name == "eq") return equal_to(operand);
+  if (name == "ne") return std::not_fn(equal_to(operand));
+  if (name == "contains") return containing(operand);
+  if (name == "in") {
+    require(operand.is(Kind::array), "a list");
+    return among(operand);
+  }
+  if (name == "exists") {
+    require(operand.is(Kind::boolean), "true or false");
+    return [wanted = operand.is_true()](View value) { return value.has_value() == wanted; };
+  }
+  if (name == "glob") {
+    require(operand.is(Kind::string), "a string");
+    return on_text([glob = Glob(operand.text())](const std::string& text, bool is_present) {
+      return is_present ? glob.matches({text}) : glob.negated();
+    });
+  }
+  if (name == "regex") {
+    require(operand.is(Kind::string), "a string");
+    return on_text([regex = Regex(operand.text())](const std::string& text, bool is_present) {
+      return is_present && regex.found_in(text);
+    });
+  }
+  if (name == "gt" || name == "gte" || name == "lt" || name == "lte") {
+    require(operand.is(Kind::number) || operand.is(Kind::string), "a number or a string");
+    if (name == "gt")
+      return ordered(operand, [](std::partial_ordering o) { return std::is_gt(o); });
+    if (name == "gte")
+      return ordered(operand, [](std::partial_ordering o) { return std::is_gteq(o); });
+    if (name == "lt")
+      return ordered(operand, [](std::partial_ordering o) { return std::is_lt(o); });
+    return ordered(operand, [](std::partial_ordering o) { return std::is_lteq(o); });
+  }
+  throw Error(
+      "unknown operator \"{}\"; expected eq, ne, in, contains, glob, regex, gt, gte, lt, lte or "
+      "exists",
+      name);
+}
+
+void check_entry(const Setting& entry, Diagnostics& diagnostics) {
+  try {
+    const Condition condition(entry);
+  } catch (const Error& error) {
+    diagnostics.error(entry, error.what());
+  }
+}
+
+}  // namespace
+
+Condition::Condition(const Setting& entry) : name_(entry.name()), path_(name_) {
+  const View value = entry.json();
+  if (!value.is(Kind::object)) tests_.push_back(equal_to(value));
+  for (const auto& [key, operand] : value.members())
+    tests_.push_back(make_test(key.text(), operand));
+  if (tests_.empty()) throw Error("expected a value, or an object with at least one operator");
+}
+
+bool Condition::holds(Facts& facts) const {
+  const View value = facts.field(name_, path_);
+  return std::all_of(tests_.begin(), tests_.end(), [&](const Test& test) { return test(value); });
+}
+
+Type where_type() { return types::map(types::checked(types::any("test"), check_entry)); }
+
+}  // namespace kite

@@ -1,0 +1,68 @@
+#include "base/utf8.hpp"
+#include "filters/rule.hpp"
+#include "filters/stages.hpp"
+#include "json/check.hpp"
+
+namespace kite {
+namespace {
+
+constexpr std::size_t kMaxQuotedRuleBytes = 160;
+
+class DropAndKeep final : public Stage {
+ public:
+  explicit DropAndKeep(const Setting& filters) {
+    for (const Setting& rule : filters["drop"].items()) {
+      // The rule is quoted because its number changes when the manifest is edited.
+      drop_.emplace_back(
+          Rule(rule),
+          rule.path() + ": " + clip(json::minify(rule.json().raw()), kMaxQuotedRuleBytes));
+    }
+    for (const Setting& rule : filters["keep_only"].items()) keep_only_.emplace_back(rule);
+  }
+
+  void apply(Passage& passage) const override {
+    for (const auto& [rule, label] : drop_) {
+      if (rule.matches(passage.facts)) {
+        passage.filtered_by = label;
+        return;
+      }
+    }
+    for (const Rule& rule : keep_only_) {
+      if (rule.matches(passage.facts)) return;
+    }
+    if (!keep_only_.empty()) passage.filtered_by = "filters.keep_only: no rule matches";
+  }
+
+ private:
+  std::vector<std::pair<Rule, std::string>> drop_;
+  std::vector<Rule> keep_only_;
+};
+
+void check_filters(const Setting& filters, Diagnostics& diagnostics) {
+  for (const Setting& rule : filters["drop"].items()) {
+    bool names_nothing = static_cast<bool>(rule);
+    for (const json::Child& member : rule.json().members()) {
+      names_nothing = names_nothing && !member.value.has_value();
+    }
+    if (names_nothing) diagnostics.warn(rule, "this rule names nothing, so it drops every event");
+  }
+}
+
+}  // namespace
+
+Option filters_option() {
+  return {
+      "filters",
+      types::object("Filters",
+                    {{"drop", types::list(rule_type()), "An event that matches any is filtered."},
+                     {"keep_only", types::list(rule_type()),
+                      "If there are any, an event that matches none is filtered."}},
+                    check_filters),
+      "Which events go on."};
+}
+
+void add_filters(Pipeline& pipeline, const Setting& filters) {
+  if (filters) pipeline.before_hooks.push_back(std::make_unique<DropAndKeep>(filters));
+}
+
+}  // namespace kite

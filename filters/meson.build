@@ -1,0 +1,12 @@
+filter_sources = files(
+  'condition.cpp',
+  'dedup.cpp',
+  'drop_keep.cpp',
+  'enrichment.cpp',
+  'glob.cpp',
+  'regex.cpp',
+  'routes.cpp',
+  'rule.cpp',
+  'scoring.cpp',
+  'subscriptions.cpp',
+)

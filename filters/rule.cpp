@@ -1,0 +1,42 @@
+#include "filters/rule.hpp"
+
+#include <algorithm>
+
+namespace kite {
+namespace {
+
+std::optional<Glob> optional_glob(const Setting& setting) {
+  if (!setting) return std::nullopt;
+  return Glob(setting.text());
+}
+
+}  // namespace
+
+Rule::Rule(const Setting& setting)
+    : source_(optional_glob(setting["source"])),
+      type_(optional_glob(setting["type"])),
+      actor_(optional_glob(setting["actor"])),
+      ref_(optional_glob(setting["ref"])) {
+  for (const Setting& entry : setting["where"].items()) conditions_.emplace_back(entry);
+}
+
+bool Rule::matches(Facts& facts) const {
+  const Event& event = facts.event();
+  return (!source_ || source_->matches({source_name(event.type()), event.source()})) &&
+         (!type_ || type_->matches({facts.short_type(), facts.long_type()})) &&
+         (!actor_ || actor_->matches({facts.actor()})) && (!ref_ || ref_->matches({facts.ref()})) &&
+         std::all_of(conditions_.begin(), conditions_.end(),
+                     [&](const Condition& condition) { return condition.holds(facts); });
+}
+
+Type rule_type() {
+  return types::strict_object(
+      "Rule", {{"source", glob_type(),
+                "Tried on the source name (`github`) and on the `source` attribute."},
+               {"type", glob_type(), "Tried on the type, with and without GitHub's action."},
+               {"actor", glob_type(), "Tried on `data.sender.login`."},
+               {"ref", glob_type(), "Tried on `data.ref`."},
+               {"where", where_type(), "For each field path, a value or an object of operators."}});
+}
+
+}  // namespace kite

@@ -1,0 +1,105 @@
+#include <algorithm>
+
+#include "filters/rule.hpp"
+#include "filters/stages.hpp"
+
+namespace kite {
+namespace {
+
+using Paths = std::vector<std::string>;
+
+Paths changed_files(const Record& record) {
+  Paths files;
+  const auto add_list = [&](json::View list) {
+    for (const json::Child& item : list.items()) {
+      if (auto file = item.value.string()) files.push_back(std::move(*file));
+    }
+  };
+  const auto add_commit = [&](json::View commit) {
+    for (const std::string_view change : {"added", "modified", "removed"}) add_list(commit[change]);
+  };
+  add_list(json::View(record.enrichment)["changed_files"]);
+  for (const json::Child& commit : record.event->data()["commits"].items())
+    add_commit(commit.value);
+  add_commit(record.event->data()["head_commit"]);
+  return files;
+}
+
+struct ScoringRule {
+  Rule rule;
+  std::vector<Glob> paths;
+  Importance importance;
+  std::string reason;
+
+  bool covers_any(const Paths& files) const {
+    return std::any_of(files.begin(), files.end(), [this](const std::string& file) {
+      return std::any_of(paths.begin(), paths.end(),
+                         [&](const Glob& glob) { return glob.matches({file}); });
+    });
+  }
+};
+
+class Scoring final : public Stage {
+ public:
+  explicit Scoring(const Setting& scoring)
+      : default_(scoring["default_importance"].choice<Importance>()) {
+    for (const Setting& rule : scoring["rules"].items()) {
+      rules_.push_back({Rule(rule["match"]),
+                        {},
+                        rule["importance"].choice<Importance>(),
+                        rule["reason"].optional_text().value_or(rule.path())});
+      for (const std::string& path : rule["paths"].texts()) rules_.back().paths.emplace_back(path);
+    }
+  }
+
+  void apply(Passage& passage) const override {
+    std::optional<Paths> files;
+    for (const ScoringRule& candidate : rules_) {
+      if (!candidate.rule.matches(passage.facts)) continue;
+      if (!candidate.paths.empty()) {
+        if (!files) files = changed_files(passage.record);
+        if (!candidate.covers_any(*files)) continue;
+      }
+      passage.record.importance = candidate.importance;
+      passage.record.reason = candidate.reason;
+      return;
+    }
+    passage.record.importance = default_;
+  }
+
+ private:
+  std::vector<ScoringRule> rules_;
+  Importance default_;
+};
+
+Type scoring_rule_type() {
+  return types::strict_object(
+      "Scoring rule",
+      {{"match", rule_type(), "Which events it applies to. Without it, all."},
+       {.name = "importance",
+        .type = types::importance(),
+        .help = "The level that they get.",
+        .required = true},
+       {"paths", types::list(glob_type()),
+        "It applies only if a changed file matches one of these."},
+       {"reason", types::parsed_text("string", [](const std::string&) {}),
+        "Stored with the event. Without it, the rule's place in the manifest is."}});
+}
+
+}  // namespace
+
+Option scoring_option() {
+  return {"scoring",
+          types::object("Scoring", {{"rules", types::list(scoring_rule_type()),
+                                     "The first rule that matches decides."},
+                                    {"default_importance", types::importance(),
+                                     "For events that no rule matches.", R"("normal")"},
+                                    dedup_option()}),
+          "How important each event is, and dedup."};
+}
+
+void add_scoring(Pipeline& pipeline, const Setting& scoring) {
+  if (scoring) pipeline.after_hooks.push_back(std::make_unique<Scoring>(scoring));
+}
+
+}  // namespace kite

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+
+#include "manifest/option.hpp"
+#include "pipeline/pipeline.hpp"
+
+/// Each part of the pipeline declares its options, and adds itself from the settings they gave.
+namespace kite {
+
+Option subscriptions_option();
+void add_subscriptions(Pipeline& pipeline, const Setting& subscriptions);
+
+Option dedup_option();
+void add_dedup(Pipeline& pipeline, const Setting& dedup);
+
+Option filters_option();
+void add_filters(Pipeline& pipeline, const Setting& filters);
+
+Option enrichment_option();
+void add_enrichment(Pipeline& pipeline, const Setting& hooks);
+
+Option scoring_option();
+void add_scoring(Pipeline& pipeline, const Setting& scoring);
+
+struct RoutedSink {
+  std::string name;
+  /// The lowest level that it takes.
+  Importance threshold;
+};
+
+void add_routes(Pipeline& pipeline, std::vector<RoutedSink> sinks);
+
+}  // namespace kite

@@ -1,0 +1,125 @@
+#include "pipeline/hook_runner.hpp"
+
+#include <set>
+
+#include "base/limits.hpp"
+#include "base/text.hpp"
+#include "event/variables.hpp"
+#include "json/build.hpp"
+#include "json/check.hpp"
+
+namespace kite {
+namespace {
+
+/// Why a hook's output cannot be used, or empty.
+std::string fault_in(std::string_view output) {
+  if (const auto error = json::check(output)) return "its output is not JSON: " + error->message;
+  const json::Kind kind = json::View(output).kind();
+  if (kind == json::Kind::object) return {};
+  return fmt::format("its output is {}, not an object", describe(kind));
+}
+
+}  // namespace
+
+std::string merge_objects(const std::string& object, json::View addition) {
+  if (object.empty()) return json::minify(addition.raw());
+  json::Object merged;
+  std::set<std::string> taken;
+  for (const auto& [key, value] : json::View(object).members()) {
+    taken.insert(key.text());
+    merged.add(key.text(), value);
+  }
+  for (const auto& [key, value] : addition.members()) {
+    if (!taken.contains(key.text())) merged.add(key.text(), value);
+  }
+  return merged.text();
+}
+
+HookRunner::HookRunner(Loop& loop, std::shared_ptr<const Pipeline> pipeline)
+    : loop_(loop), pipeline_(std::move(pipeline)), lines_(pipeline_->hooks.size()) {}
+
+void HookRunner::enrich(EventPtr event, std::function<void(Enrichment)> done) {
+  const auto job = jobs_.insert(jobs_.end(), Job{std::move(event), std::move(done)});
+  Facts facts(*job->event);
+  for (std::size_t index = 0; index < pipeline_->hooks.size(); ++index) {
+    if (pipeline_->hooks[index].matches(facts)) job->hooks_left.push_back(index);
+  }
+  if (job->hooks_left.empty()) {
+    job->timer = loop_.timer([this, job] { advance(job); });
+    job->timer->start(Millis(0));
+  } else {
+    advance(job);
+  }
+}
+
+void HookRunner::advance(JobRef job) {
+  if (job->hooks_left.empty()) {
+    Job finished = std::move(*job);
+    jobs_.erase(job);
+    finished.done(std::move(finished.result));
+    return;
+  }
+  lines_[job->hooks_left.front()].waiting.push_back(job);
+  start_waiting(job->hooks_left.front());
+}
+
+void HookRunner::start_waiting(std::size_t hook_index) {
+  Line& line = lines_[hook_index];
+  const Hook& hook = pipeline_->hooks[hook_index];
+  for (; !line.waiting.empty() && line.running < hook.concurrency; line.waiting.pop_front()) {
+    ++line.running;
+    start(line.waiting.front(), hook);
+  }
+}
+
+void HookRunner::start(JobRef job, const Hook& hook) {
+  const auto on_exit = [this, job, &hook](const Exit& exit) {
+    finish_hook(job,
+                job->timed_out     ? "timed out after " + format_duration(hook.timeout)
+                : exit.succeeded() ? ""
+                                   : exit.describe(),
+                exit.output);
+  };
+  try {
+    job->child = std::make_unique<Child>(loop_,
+                                         Command{.arguments = hook.arguments,
+                                                 .variables = event_variables(*job->event),
+                                                 .input = job->event->line() + "\n",
+                                                 .max_output_bytes = kMaxHookOutputBytes},
+                                         on_exit);
+  } catch (const Error& error) {
+    job->timer =
+        loop_.timer([this, job, why = std::string(error.what())] { finish_hook(job, why, ""); });
+    job->timer->start(Millis(0));
+    return;
+  }
+  job->timer = loop_.timer([job] {
+    job->timed_out = true;
+    job->child->terminate();
+  });
+  job->timer->start(hook.timeout);
+}
+
+void HookRunner::finish_hook(JobRef job, std::string failure, const std::string& output) {
+  const std::size_t index = job->hooks_left.front();
+  const bool printed = !trim(output).empty();
+  if (failure.empty() && printed) failure = fault_in(output);
+  if (failure.empty() && printed) {
+    job->result.object = merge_objects(job->result.object, json::View(output));
+  }
+  const std::string& name = pipeline_->hooks[index].name;
+  job->result.notes.push_back(
+      {failure.empty() ? fmt::format("{} {}", name, printed ? "enriched it" : "printed nothing")
+                       : fmt::format("{} failed: {}", name, failure),
+       !failure.empty()});
+
+  job->hooks_left.pop_front();
+  job->child.reset();
+  job->timer.reset();
+  job->timed_out = false;
+  --lines_[index].running;
+  start_waiting(index);
+  advance(job);
+}
+
+}  // namespace kite
