@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "delivery/sink.hpp"
+
+namespace kite {
+
+/// Every kind of sink that this kite has.
+const std::vector<SinkKind>& sink_kinds();
+
+}  // namespace kite

@@ -1,0 +1,41 @@
+#include "delivery/http_verdict.hpp"
+
+#include "base/text.hpp"
+#include "base/utf8.hpp"
+
+namespace kite {
+namespace {
+
+constexpr std::size_t kMaxQuotedAnswerBytes = 200;
+constexpr Millis kMaxConnectTimeout{10'000};
+
+}  // namespace
+
+Verdict verdict_for(const HttpAnswer& answer) {
+  if (answer.status == 0) {
+    return answer.unreachable ? Verdict::unavailable(answer.error) : Verdict::failed(answer.error);
+  }
+  std::string reason = fmt::format("HTTP {}", answer.status);
+  if (answer.ok()) return Verdict::delivered(reason);
+  if (answer.status == 429 || (answer.status >= 502 && answer.status <= 504)) {
+    return {Verdict::Kind::unavailable, reason, answer.retry_after};
+  }
+  if (const std::string_view body = trim(answer.body); !body.empty()) {
+    reason += ": " + clip(body, kMaxQuotedAnswerBytes);
+  }
+  return answer.status == 413 ? Verdict::rejected(reason) : Verdict::failed(reason);
+}
+
+Millis connect_timeout_for(const Setting& sink) {
+  const Millis timeout = sink["timeout"] ? sink["timeout"].duration() : kDefaultHttpTimeout;
+  return std::clamp(timeout * 3 / 4, Millis(1), kMaxConnectTimeout);
+}
+
+HttpAttempt::HttpAttempt(Loop& loop, HttpRequest request, Done done,
+                         std::function<Verdict(const HttpAnswer&)> judge)
+    : call_(loop, std::move(request),
+            [done = std::move(done), judge = std::move(judge)](const HttpAnswer& answer) {
+              done(judge(answer));
+            }) {}
+
+}  // namespace kite

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "delivery/backlog.hpp"
+#include "delivery/ledger.hpp"
+#include "delivery/outage.hpp"
+#include "delivery/policy.hpp"
+#include "delivery/sink.hpp"
+
+namespace kite {
+
+/// Drives one sink: order, concurrency, time-outs, retries and dead letters. Lanes share nothing,
+/// so one that is stuck holds up no other.
+class Lane final : SinkHost, Pinned {
+ public:
+  struct Listener {
+    /// `idle` or `outage` may have changed.
+    Task on_progress;
+    /// The sink asked kite to stop.
+    Task on_finish;
+  };
+
+  Lane(std::string name, const Setting& setting, Clock& clock, std::unique_ptr<Ledger> ledger,
+       const std::function<std::unique_ptr<Sink>(SinkHost&)>& open, Listener listener);
+  ~Lane();
+
+  /// The ledger has new waiting events, from `lowest` on.
+  void wake(Seq lowest);
+
+  /// Starts no more attempts, and lets those under way finish.
+  void stop();
+  /// After `stop`: ends the attempts under way. Their events stay waiting, with no attempt used.
+  void interrupt();
+
+  /// Nothing is under way or unrecorded, and nothing waits unless the lane is stopped.
+  bool idle() const;
+
+  const std::string& name() const { return name_; }
+  const Outage& outage() const { return outage_; }
+  const std::string& last_error() const { return last_error_; }
+
+ private:
+  using Ticket = std::uint64_t;
+
+  /// An attempt under way, or the wait before its retry. A retry keeps its slot, so with one slot
+  /// nothing overtakes it.
+  struct Slot {
+    std::vector<Delivery> deliveries;
+    std::size_t bytes = 0;
+    std::unique_ptr<Attempt> attempt;
+    std::unique_ptr<Timer> timer;
+    bool backing_off = false;
+    bool timed_out = false;
+  };
+
+  /// From the sink. One without a ticket says that it is available.
+  struct Report {
+    std::optional<Ticket> ticket;
+    Verdict verdict;
+  };
+
+  void available() override;
+  void finish() override;
+
+  void schedule();
+  void pump();
+
+  bool may_start() const;
+  std::vector<Delivery> take_next();
+  void start(std::vector<Delivery> deliveries);
+  void report(Ticket ticket, Verdict verdict);
+  void cut_short(Ticket ticket, Slot& slot);
+
+  std::vector<Delivery> vacate(Ticket ticket);
+  Slot& occupy(Ticket ticket, std::vector<Delivery> deliveries);
+  void conclude(Ticket ticket, Verdict verdict);
+  void fail(std::vector<Delivery> deliveries, const Verdict& verdict);
+  void back_off(std::vector<Delivery> deliveries, const std::string& reason);
+  void settle(const Delivery& delivery, DeliveryUpdate update);
+  void record_updates();
+
+  std::string name_;
+  Clock& clock_;
+  Listener listener_;
+  std::unique_ptr<Ledger> ledger_;
+  std::unique_ptr<Timer> pump_timer_;
+  std::unique_ptr<Timer> batch_timer_;
+  Backlog backlog_;
+  Outage outage_;
+
+  std::vector<Report> reports_;
+  /// An `unavailable` is among the reports, so starting more now could put them out of order.
+  bool halted_ = false;
+  std::vector<DeliveryUpdate> updates_;
+  std::optional<std::string> recorded_trouble_;
+  /// Events that are settled, and that a crash would deliver again.
+  std::size_t unrecorded_ = 0;
+  bool recording_ = false;
+  bool stopped_ = false;
+  bool interrupted_ = false;
+  std::string last_error_;
+
+  std::unique_ptr<Sink> sink_;
+  Policy policy_;
+  Ticket next_ticket_ = 0;
+  std::size_t slot_bytes_ = 0;
+  // After the sink, so that attempts are destroyed before it.
+  std::map<Ticket, Slot> slots_;
+};
+
+}  // namespace kite

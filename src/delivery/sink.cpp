@@ -1,0 +1,25 @@
+#include "delivery/sink.hpp"
+
+#include <stdexcept>
+
+#include "json/build.hpp"
+
+namespace kite {
+
+std::string Delivery::line() const {
+  if (!in_envelope) return event->line();
+  return json::Object()
+      .add("seq", seq)
+      .add("attempt", attempt)
+      .add("event", json::View(event->bytes()))
+      .add("importance", name_of(importance))
+      .add("reason", json::or_null(reason))
+      .add("enrichment", json::View(enrichment))
+      .text();
+}
+
+std::unique_ptr<Attempt> Sink::deliver_batch(std::span<const Delivery> /*batch*/, Done /*done*/) {
+  throw std::logic_error("a sink with a batch window must implement deliver_batch");
+}
+
+}  // namespace kite

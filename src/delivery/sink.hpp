@@ -1,0 +1,121 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "event/record.hpp"
+#include "io/loop.hpp"
+#include "manifest/option.hpp"
+
+namespace kite {
+
+/// One event on its way to one sink.
+struct Delivery : Record {
+  /// Counts from 1. Finding the sink unavailable uses none up.
+  unsigned attempt = 1;
+  /// The sink wants the event wrapped in what kite knows of it.
+  bool in_envelope = false;
+
+  /// The event or its envelope, on one line, without a newline.
+  std::string line() const;
+};
+
+/// How an attempt ended.
+struct Verdict {
+  enum class Kind {
+    delivered,
+    /// Nobody is there. The event waits, however long, and no attempt is used up.
+    unavailable,
+    /// It may work next time.
+    failed,
+    /// It can never work.
+    rejected,
+  };
+
+  Kind kind;
+  /// The answer or the error, for the event's story. It must hold no secret.
+  std::string reason;
+  /// The earliest time to try again that the other side asked for.
+  std::optional<Millis> retry_after;
+  /// The sink will call `SinkHost::available`, so the lane need not keep trying.
+  bool will_announce = false;
+
+  static Verdict delivered(std::string answer = {}) { return {Kind::delivered, std::move(answer)}; }
+  static Verdict unavailable(std::string why) { return {Kind::unavailable, std::move(why)}; }
+  static Verdict absent(std::string why) { return {Kind::unavailable, std::move(why), {}, true}; }
+  static Verdict failed(std::string why) { return {Kind::failed, std::move(why)}; }
+  static Verdict rejected(std::string why) { return {Kind::rejected, std::move(why)}; }
+};
+
+/// Takes an attempt's verdict. Call it on the loop, at once or later; only the first call counts.
+using Done = std::function<void(Verdict)>;
+
+/// An attempt under way. Destroying it cancels the attempt.
+class Attempt : Pinned {
+ public:
+  virtual ~Attempt() = default;
+  /// Asks it to end early. Returns true if it will call its `Done` soon, false to be destroyed now.
+  virtual bool interrupt() { return false; }
+};
+
+/// How a lane must drive a sink.
+struct SinkTraits {
+  /// For a sink that keeps events in order by itself: how many it takes ahead of their verdicts.
+  /// It stands in place of `concurrency`.
+  std::optional<std::size_t> window;
+  std::optional<Millis> default_timeout;
+  /// Events that arrive within this time go to `deliver_batch` together.
+  std::optional<Millis> batch_window;
+  /// A repeat is costly, so each verdict is synced before its place goes to the next attempt.
+  bool sync_each_verdict = false;
+  bool needs_envelope = false;
+};
+
+/// Where events go. Its constructor opens it, and may throw an Error; its destructor closes it.
+/// Order, retries, time-outs and storage are the lane's. It lives on the loop and must not block.
+class Sink : Pinned {
+ public:
+  virtual ~Sink() = default;
+
+  virtual SinkTraits traits() const { return {}; }
+
+  /// Returns null if there is nothing to cancel; then no time-out applies. An Error thrown here
+  /// makes the sink unavailable. `delivery` is only good during the call.
+  virtual std::unique_ptr<Attempt> deliver(const Delivery& delivery, Done done) = 0;
+
+  /// One verdict for all. Only called on a sink whose traits have a `batch_window`.
+  virtual std::unique_ptr<Attempt> deliver_batch(std::span<const Delivery> batch, Done done);
+};
+
+/// What a sink may ask of kite. It outlives the sink.
+class SinkHost {
+ public:
+  /// The sink can take events again.
+  virtual void available() = 0;
+  /// Whoever kite was run for has left: stop cleanly, and without a word.
+  virtual void finish() = 0;
+
+ protected:
+  ~SinkHost() = default;
+};
+
+struct SinkContext {
+  Loop& loop;
+  SinkHost& host;
+};
+
+/// An entry of the registry in `sinks/registry.cpp`.
+struct SinkKind {
+  Variant declaration;
+  std::function<std::unique_ptr<Sink>(const Setting&, const SinkContext&)> open;
+};
+
+template <typename Kind>
+std::unique_ptr<Sink> open_sink(const Setting& setting, const SinkContext& context) {
+  return std::make_unique<Kind>(setting, context);
+}
+
+}  // namespace kite

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "delivery/ledger.hpp"
+#include "queue/queue.hpp"
+
+/// Each sink's own state for each event.
+namespace kite::queue {
+
+struct SinkEntry {
+  std::string name;
+  std::string type;
+};
+
+struct Orphans {
+  std::string sink;
+  std::int64_t count;
+};
+
+/// Makes these the queue's sinks. What waits for any other sink becomes a dead letter.
+std::vector<Orphans> register_sinks(Queue& queue, const std::vector<SinkEntry>& sinks, Instant now);
+
+/// What waits for `sink`, oldest first. It stops short of any event that still waits for hooks,
+/// which is what keeps the order.
+Page read_waiting(Queue& queue, std::string_view sink, const PageRequest& request);
+
+/// Returns the event's status afterwards.
+Status apply_update(Queue& queue, std::string_view sink, const DeliveryUpdate& update);
+
+/// Why the sink is unavailable; empty once it is not.
+void set_trouble(Queue& queue, std::string_view sink, std::string_view trouble);
+
+/// Sets an event's status from its deliveries': ready before failed before delivered.
+Status derive_status(Queue& queue, Seq seq, Instant now);
+
+Status status_of(Queue& queue, Seq seq);
+
+/// Gives a dead letter to its sinks again. Returns false if `seq` is not one.
+bool revive(Queue& queue, Seq seq, const Event& event, Instant now);
+
+/// Says who holds up the oldest waiting event: `sink "default" (no consumer is connected)`.
+std::optional<std::string> slowest_consumer(Queue& queue);
+
+}  // namespace kite::queue

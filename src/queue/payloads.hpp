@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "event/record.hpp"
+#include "queue/queue.hpp"
+
+namespace kite::queue {
+
+/// Adds bytes to the log, which gives them their seq.
+Seq append_payload(Queue& queue, std::string_view bytes);
+void replace_payload(Queue& queue, Seq seq, std::string_view bytes);
+
+/// Nothing if the row is gone or fails its checksum.
+std::optional<std::string> read_payload(Queue& queue, Seq seq);
+
+/// A valid event that was stored, with what is known of it. Its `event` is null if it is damaged.
+Record read_record(Queue& queue, Seq seq);
+
+}  // namespace kite::queue

@@ -1,0 +1,155 @@
+#include "queue/queue.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/files.hpp"
+#include "base/limits.hpp"
+
+namespace kite::queue {
+namespace {
+
+/// "kite" in ASCII.
+constexpr std::int64_t kApplicationId = 0x6B697465;
+constexpr std::int64_t kFormatVersion = 1;
+constexpr std::uint64_t kMaxRestingLogBytes = 8 * kMiB;
+
+// Statuses and levels are the numbers of `Status` and `Importance`. Times are Unix milliseconds.
+constexpr const char* kSchema = R"sql(
+-- The log: an LZ4 frame of each event's bytes as they arrived.
+CREATE TABLE payloads(seq INTEGER PRIMARY KEY AUTOINCREMENT, body BLOB NOT NULL);
+
+CREATE TABLE events(
+  seq INTEGER PRIMARY KEY,
+  identity INTEGER,             -- a hash of source and id; NULL for an invalid event
+  id TEXT NOT NULL,
+  source TEXT NOT NULL,
+  type TEXT NOT NULL,
+  origin TEXT NOT NULL,         -- the name of the manifest's source that brought it
+  received_at INTEGER NOT NULL,
+  status INTEGER NOT NULL,
+  settled_at INTEGER NOT NULL,  -- 0 while it waits
+  reason TEXT,                  -- why it never reached a sink's lane
+  importance INTEGER,           -- NULL until it is scored
+  score_reason TEXT);
+CREATE INDEX events_by_identity ON events(identity);
+CREATE INDEX events_by_status ON events(status, settled_at);
+
+CREATE TABLE enrichments(seq INTEGER PRIMARY KEY, object TEXT NOT NULL);
+
+CREATE TABLE sinks(name TEXT PRIMARY KEY, type TEXT NOT NULL, trouble TEXT) WITHOUT ROWID;
+
+CREATE TABLE deliveries(
+  seq INTEGER NOT NULL,
+  sink TEXT NOT NULL,
+  status INTEGER NOT NULL,
+  attempts INTEGER NOT NULL DEFAULT 0,
+  replayed INTEGER NOT NULL DEFAULT 0,
+  reason TEXT,                  -- the last answer, or why it was filtered
+  updated_at INTEGER NOT NULL,
+  PRIMARY KEY(seq, sink)) WITHOUT ROWID;
+CREATE INDEX deliveries_waiting ON deliveries(sink, seq) WHERE status = 2;
+
+CREATE TABLE history(seq INTEGER NOT NULL, at INTEGER NOT NULL, text TEXT NOT NULL);
+CREATE INDEX history_by_seq ON history(seq);
+
+CREATE TABLE dedup(key BLOB PRIMARY KEY, seq INTEGER NOT NULL, seen_at INTEGER NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE state(owner TEXT, key BLOB, value BLOB NOT NULL, PRIMARY KEY(owner, key)) WITHOUT ROWID;
+)sql";
+
+std::uint64_t size_of(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 ? static_cast<std::uint64_t>(status.st_size) : 0;
+}
+
+/// Looks at the header before SQLite does, because SQLite may write to a file in opening it.
+const std::string& vetted(const std::string& path) {
+  constexpr std::size_t kApplicationIdOffset = 68;
+  const std::string header = read_some(open_for_reading(path).get(), 100, path);
+  if (header.empty()) return path;
+  if (header.size() < 100 || !header.starts_with("SQLite format 3")) {
+    throw Error("{} is damaged, or is not a kite queue. It has been left untouched", path);
+  }
+  if (header.substr(kApplicationIdOffset, 4) != "kite") {
+    throw Error("{} is another program's database, not a kite queue. It has been left untouched",
+                path);
+  }
+  return path;
+}
+
+const std::string& created(const std::string& path) {
+  const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (!file && errno != EEXIST) throw Error("cannot create the queue {}: {}", path, errno_text());
+  return path;
+}
+
+}  // namespace
+
+std::optional<Lock> Lock::try_take(const std::string& queue_path) {
+  make_folders(folder_of(queue_path));
+  // A file of its own: closing any descriptor of the database would drop SQLite's locks on it.
+  const std::string path = queue_path + ".lock";
+  Fd file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (file && flock(file.get(), LOCK_EX | LOCK_NB) == 0) return Lock(std::move(file));
+  if (errno == EWOULDBLOCK) return std::nullopt;
+  throw Error("cannot lock {}: {}", path, errno_text());
+}
+
+Queue::Queue(const std::string& path, Lock lock)
+    : Database(vetted(created(path)), Access::write), lock_(std::move(lock)) {
+  run_script("PRAGMA synchronous = FULL");
+  if (integer("PRAGMA page_count") == 0) {
+    // Before the log is turned on, so that the file's own header has the id.
+    run_script(fmt::format(
+        "PRAGMA page_size = 8192; BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {}; {} "
+        "COMMIT",
+        kApplicationId, kFormatVersion, kSchema));
+  }
+  check_version();
+  // Debian's SQLite zeroes deleted pages by default, which would write every event twice.
+  run_script(fmt::format(
+      "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 512; PRAGMA journal_size_limit = {}; "
+      "PRAGMA secure_delete = FAST; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -4096",
+      kMaxRestingLogBytes));
+  allow_checkpoint_on_close();
+}
+
+Queue::Queue(const std::string& path) : Database(vetted(path), Access::read) { check_version(); }
+
+void Queue::check_version() {
+  const std::int64_t version = integer("PRAGMA user_version").value_or(0);
+  if (version > kFormatVersion) {
+    throw Error(
+        "the queue {} has format version {}, from a newer kite; this one reads up to {}. It has "
+        "been left untouched",
+        path(), version, kFormatVersion);
+  }
+  if (version < 1) throw Error("{} is not a kite queue: it has no format version", path());
+}
+
+std::int64_t Queue::size() {
+  if (!size_) size_ = integer("SELECT count(*) FROM events").value_or(0);
+  return *size_;
+}
+
+void Queue::note_size_change(std::int64_t change) {
+  if (size_) *size_ += change;
+}
+
+std::optional<std::string> Queue::state(std::string_view owner, std::string_view key) {
+  Rows rows = query("SELECT value FROM state WHERE owner = ? AND key = ?", owner, Blob{key});
+  if (!rows.next()) return std::nullopt;
+  return rows.text(0);
+}
+
+void Queue::set_state(std::string_view owner, std::string_view key, std::string_view value) {
+  run("INSERT OR REPLACE INTO state VALUES(?, ?, ?)", owner, Blob{key}, Blob{value});
+}
+
+std::uint64_t Queue::bytes_on_disk() const { return size_of(path()) + size_of(path() + "-wal"); }
+
+bool Queue::log_is_oversized() const { return size_of(path() + "-wal") > kMaxRestingLogBytes; }
+
+}  // namespace kite::queue

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/fd.hpp"
+#include "queue/sqlite.hpp"
+
+namespace kite::queue {
+
+/// The right to write a queue file, which one process has at a time.
+class Lock {
+ public:
+  /// Nothing if another process has it. Creates the file's folder.
+  static std::optional<Lock> try_take(const std::string& queue_path);
+
+ private:
+  explicit Lock(Fd file) : file_(std::move(file)) {}
+
+  Fd file_;
+};
+
+/// An open queue file of the current format. The functions of this namespace work on one.
+class Queue : public Database {
+ public:
+  /// For writing; creates the file if need be. A newer, foreign or damaged file is refused with an
+  /// Error and left untouched.
+  Queue(const std::string& path, Lock lock);
+  /// For reading, beside a running kite or without one.
+  explicit Queue(const std::string& path);
+
+  /// The number of events, counted once and then kept up to date.
+  std::int64_t size();
+  void note_size_change(std::int64_t change);
+  /// After a rollback.
+  void forget_size() { size_.reset(); }
+
+  /// Small values that outlive a restart. `owner` keeps one component's keys from another's.
+  std::optional<std::string> state(std::string_view owner, std::string_view key);
+  void set_state(std::string_view owner, std::string_view key, std::string_view value);
+
+  /// The file and its log.
+  std::uint64_t bytes_on_disk() const;
+  bool log_is_oversized() const;
+
+ private:
+  void check_version();
+
+  std::optional<Lock> lock_;
+  std::optional<std::int64_t> size_;
+};
+
+inline std::string control_socket_path(const std::string& queue_path) {
+  return queue_path + ".sock";
+}
+
+}  // namespace kite::queue

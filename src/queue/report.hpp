@@ -1,0 +1,88 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "event/record.hpp"
+#include "queue/queue.hpp"
+
+/// What the `kite queue` commands read.
+namespace kite::queue {
+
+struct Summary {
+  Seq seq = 0;
+  Status status = Status::pending;
+  /// Nothing until it is scored.
+  std::optional<Importance> importance;
+  std::string id;
+  std::string source;
+  std::string type;
+  Instant received_at;
+  /// Why it was filtered or failed; otherwise why it has its importance.
+  std::string reason;
+};
+
+struct Selection {
+  /// `failed` also finds events that failed at one sink and still wait for another.
+  std::optional<Status> status;
+  /// Looked for in the `source` attribute and in the type.
+  std::optional<std::string> source;
+  std::optional<Importance> importance;
+  std::optional<Instant> since;
+  std::optional<std::string> id;
+  std::optional<Seq> seq;
+};
+
+/// Newest first.
+std::vector<Summary> list_events(Queue& queue, const Selection& selection, std::size_t limit);
+
+struct Story {
+  struct Delivery {
+    std::string sink;
+    Status status;
+    unsigned attempts;
+    /// The last answer; for one that waits, why.
+    std::string reason;
+    Instant updated_at;
+  };
+  struct Line {
+    Instant at;
+    std::string text;
+  };
+
+  std::string origin;
+  std::string score_reason;
+  std::string enrichment;
+  /// Nothing if damaged.
+  std::optional<std::string> bytes;
+  std::vector<Delivery> deliveries;
+  std::vector<Line> history;
+};
+
+Story read_story(Queue& queue, Seq seq);
+
+/// A number for each `Status`.
+using StatusCounts = std::array<std::int64_t, kStatusNames.size()>;
+
+struct SinkStats {
+  std::string name;
+  /// Empty for a sink that is no longer in the manifest.
+  std::string type;
+  std::string trouble;
+  StatusCounts counts{};
+  std::optional<Instant> waiting_since;
+};
+
+struct Stats {
+  StatusCounts counts{};
+  std::vector<SinkStats> sinks;
+};
+
+/// Reads every delivery, so it is not for the storage thread.
+Stats read_stats(Queue& queue);
+
+std::int64_t count_waiting(Queue& queue);
+
+}  // namespace kite::queue

@@ -1,0 +1,101 @@
+#include "queue/retention.hpp"
+
+#include <sys/statvfs.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "base/limits.hpp"
+
+namespace kite::queue {
+namespace {
+
+constexpr std::uint64_t kMaxDiskReserveBytes = 32 * kMiB;
+
+struct Settled {
+  Instant at;
+  Seq seq;
+
+  bool operator<(const Settled& other) const {
+    return at != other.at ? at < other.at : seq < other.seq;
+  }
+};
+
+std::optional<Settled> oldest(Queue& queue, Status status) {
+  Rows rows = queue.query(
+      "SELECT settled_at, seq FROM events WHERE status = ? ORDER BY settled_at, seq", status);
+  if (!rows.next()) return std::nullopt;
+  return Settled{rows.instant(0), rows.integer(1)};
+}
+
+std::optional<Settled> oldest_finished(Queue& queue) {
+  const auto delivered = oldest(queue, Status::delivered);
+  const auto filtered = oldest(queue, Status::filtered);
+  if (delivered && filtered) return std::min(*delivered, *filtered);
+  return delivered ? delivered : filtered;
+}
+
+void remove(Queue& queue, Seq seq) {
+  queue.run("DELETE FROM payloads WHERE seq = ?", seq);
+  queue.run("DELETE FROM enrichments WHERE seq = ?", seq);
+  queue.run("DELETE FROM deliveries WHERE seq = ?", seq);
+  queue.run("DELETE FROM history WHERE seq = ?", seq);
+  queue.note_size_change(-queue.run("DELETE FROM events WHERE seq = ?", seq));
+}
+
+std::int64_t page_bytes(Queue& queue, const char* count_pages) {
+  return queue.integer(count_pages).value_or(0) * queue.integer("PRAGMA page_size").value_or(0);
+}
+
+}  // namespace
+
+bool remove_oldest_finished(Queue& queue) {
+  const auto finished = oldest_finished(queue);
+  if (finished) remove(queue, finished->seq);
+  return finished.has_value();
+}
+
+std::optional<Seq> remove_oldest_dead_letter(Queue& queue) {
+  const auto dead = oldest(queue, Status::failed);
+  if (!dead) return std::nullopt;
+  remove(queue, dead->seq);
+  return dead->seq;
+}
+
+Sweep sweep(Queue& queue, const Retention& retention, Instant now, std::size_t max_count) {
+  Sweep result;
+  for (std::size_t count = 0; count < max_count; ++count) {
+    const auto finished = oldest_finished(queue);
+    const auto dead = oldest(queue, Status::failed);
+    const Instant finished_due = (finished ? finished->at : now) + retention.finished;
+    const Instant dead_due = (dead ? dead->at : now) + retention.dead_letters;
+    if (finished &&
+        (finished_due <= now || (retention.max_size && queue.size() > *retention.max_size))) {
+      remove(queue, finished->seq);
+    } else if (dead && dead_due <= now) {
+      remove(queue, dead->seq);
+      result.removed_dead_letters.push_back(dead->seq);
+    } else {
+      result.next_due = std::min(finished_due, dead_due);
+      break;
+    }
+  }
+  return result;
+}
+
+std::int64_t disk_room(Queue& queue) {
+  struct statvfs disk {};
+  // Some file systems give no size. A failed write then shows when they are full.
+  if (statvfs(queue.path().c_str(), &disk) != 0 || disk.f_blocks == 0) {
+    return std::numeric_limits<std::int64_t>::max();
+  }
+  const std::uint64_t reserve = std::min(kMaxDiskReserveBytes, disk.f_blocks * disk.f_frsize / 4);
+  return static_cast<std::int64_t>(disk.f_bavail * disk.f_frsize) -
+         static_cast<std::int64_t>(reserve) + page_bytes(queue, "PRAGMA freelist_count");
+}
+
+std::int64_t bytes_in_use(Queue& queue) {
+  return page_bytes(queue, "PRAGMA page_count") - page_bytes(queue, "PRAGMA freelist_count");
+}
+
+}  // namespace kite::queue

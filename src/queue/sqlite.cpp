@@ -1,0 +1,137 @@
+#include "queue/sqlite.hpp"
+
+#include <sqlite3.h>
+
+namespace kite::queue {
+namespace {
+
+constexpr int kBusyWaitMillis = 2000;
+
+void release(sqlite3_stmt* statement) {
+  sqlite3_reset(statement);
+  sqlite3_clear_bindings(statement);
+}
+
+/// SQLite takes a null pointer for NULL, whatever the length.
+const char* data_of(std::string_view bytes) { return bytes.empty() ? "" : bytes.data(); }
+
+}  // namespace
+
+Rows::Rows(const Database& database, sqlite3_stmt* statement)
+    : database_(&database), statement_(statement, release) {}
+
+bool Rows::next() {
+  const int code = sqlite3_step(statement_.get());
+  if (code != SQLITE_ROW && code != SQLITE_DONE) database_->check(code);
+  return code == SQLITE_ROW;
+}
+
+bool Rows::is_null(int column) const {
+  return sqlite3_column_type(statement_.get(), column) == SQLITE_NULL;
+}
+
+std::int64_t Rows::integer(int column) const {
+  return sqlite3_column_int64(statement_.get(), column);
+}
+
+std::string_view Rows::view(int column) const {
+  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_.get(), column));
+  return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_.get(), column))};
+}
+
+void Rows::bind_integer(int index, std::int64_t value) {
+  database_->check(sqlite3_bind_int64(statement_.get(), index, value));
+}
+
+void Rows::bind_text(int index, std::string_view text) {
+  database_->check(sqlite3_bind_text64(statement_.get(), index, data_of(text), text.size(),
+                                       SQLITE_TRANSIENT, SQLITE_UTF8));
+}
+
+void Rows::bind_blob(int index, std::string_view bytes) {
+  database_->check(
+      sqlite3_bind_blob64(statement_.get(), index, data_of(bytes), bytes.size(), SQLITE_TRANSIENT));
+}
+
+Database::Database(std::string path, Access access)
+    : path_(std::move(path)), connection_(nullptr, sqlite3_close) {
+  // SQLite gives a meaning to names such as `:memory:` and `file:x`.
+  const std::string plain_name = path_.starts_with('/') ? path_ : "./" + path_;
+  sqlite3* opened = nullptr;
+  const int code = sqlite3_open_v2(
+      plain_name.c_str(), &opened,
+      SQLITE_OPEN_NOMUTEX | (access == Access::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE),
+      nullptr);
+  connection_.reset(opened);
+  check(code);
+  sqlite3_busy_timeout(opened, kBusyWaitMillis);
+  sqlite3_db_config(opened, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+}
+
+Database::~Database() {
+  for (const auto& entry : statements_) sqlite3_finalize(entry.second);
+}
+
+void Database::check(int code) const {
+  if (code == SQLITE_OK) return;
+  std::string why = sqlite3_errmsg(connection_.get());
+  if (const int system = sqlite3_system_errno(connection_.get());
+      system != 0 && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN)) {
+    why += " (" + errno_text(system) + ")";
+  }
+  if (code == SQLITE_FULL || code == SQLITE_IOERR || code == SQLITE_BUSY) {
+    throw WriteTrouble("{}: {}", path_, why);
+  }
+  if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) {
+    sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+    throw Error(
+        "the queue {} is damaged ({}). It has been kept: move it aside to start afresh, or salvage "
+        "it with sqlite3's .recover",
+        path_, why);
+  }
+  throw Error("the queue {}: {}", path_, why);
+}
+
+sqlite3_stmt* Database::prepared(const char* sql) {
+  sqlite3_stmt*& statement = statements_[sql];
+  if (statement == nullptr) {
+    check(sqlite3_prepare_v3(connection_.get(), sql, -1, SQLITE_PREPARE_PERSISTENT, &statement,
+                             nullptr));
+  }
+  return statement;
+}
+
+void Database::run_script(const std::string& sql) {
+  check(sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr));
+}
+
+std::int64_t Database::changes() const { return sqlite3_changes64(connection_.get()); }
+
+std::int64_t Database::last_rowid() const { return sqlite3_last_insert_rowid(connection_.get()); }
+
+void Database::allow_checkpoint_on_close() {
+  sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
+}
+
+bool Database::try_to_empty_log() {
+  sqlite3_busy_timeout(connection_.get(), 0);
+  const int code = sqlite3_wal_checkpoint_v2(connection_.get(), nullptr, SQLITE_CHECKPOINT_TRUNCATE,
+                                             nullptr, nullptr);
+  sqlite3_busy_timeout(connection_.get(), kBusyWaitMillis);
+  return code == SQLITE_OK;
+}
+
+Transaction::Transaction(Database& database, Database::Access access) : database_(database) {
+  database_.run(access == Database::Access::write ? "BEGIN IMMEDIATE" : "BEGIN");
+}
+
+Transaction::~Transaction() {
+  sqlite3* connection = database_.connection_.get();
+  if (sqlite3_get_autocommit(connection) == 0) {
+    sqlite3_exec(connection, "ROLLBACK", nullptr, nullptr, nullptr);
+  }
+}
+
+void Transaction::commit() { database_.run("COMMIT"); }
+
+}  // namespace kite::queue

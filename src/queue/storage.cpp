@@ -1,0 +1,101 @@
+#include "queue/storage.hpp"
+
+namespace kite::queue {
+namespace {
+
+/// How often to try again while the disk is full, or while a reader keeps the log from shrinking.
+constexpr std::chrono::seconds kChoreInterval{1};
+
+}  // namespace
+
+Storage::Storage(Loop& loop, std::unique_ptr<Queue> queue,
+                 std::function<void(std::optional<std::string>)> on_trouble)
+    : mailbox_(loop.mailbox()),
+      queue_(std::move(queue)),
+      on_trouble_(lifetime_.bind(std::move(on_trouble))),
+      thread_([this] {
+        try {
+          serve();
+        } catch (...) {
+          mailbox_->post([failure = std::current_exception()] { std::rethrow_exception(failure); });
+        }
+      }) {}
+
+Storage::~Storage() {
+  {
+    const std::lock_guard lock(mutex_);
+    closing_ = true;
+  }
+  changed_.notify_one();
+  thread_.join();
+}
+
+void Storage::submit(Batch& batch, Work work) {
+  {
+    const std::lock_guard lock(mutex_);
+    batch.push_back(std::move(work));
+  }
+  changed_.notify_one();
+}
+
+void Storage::serve() {
+  using Steady = std::chrono::steady_clock;
+  Steady::time_point next_chores;
+  for (;;) {
+    const bool has_chores = !stuck_.empty() || queue_->log_is_oversized();
+    if (!has_chores) next_chores = Steady::now() + kChoreInterval;
+    Batch reads;
+    Batch writes;
+    {
+      std::unique_lock lock(mutex_);
+      const auto has_work = [this] { return closing_ || !reads_.empty() || !writes_.empty(); };
+      if (has_chores) {
+        changed_.wait_until(lock, next_chores, has_work);
+      } else {
+        changed_.wait(lock, has_work);
+      }
+      if (closing_) return;
+      reads.swap(reads_);
+      writes.swap(writes_);
+    }
+    // Reads first, so that the loop has something to do during the sync.
+    for (const Work& read : reads) mailbox_->post(read(*queue_));
+    if (has_chores && Steady::now() >= next_chores) {
+      queue_->try_to_empty_log();
+      writes.insert(writes.begin(), stuck_.begin(), stuck_.end());
+      stuck_.clear();
+      next_chores = Steady::now() + kChoreInterval;
+    }
+    if (!writes.empty()) commit_or_keep(std::move(writes));
+  }
+}
+
+std::optional<std::string> Storage::commit(const Batch& batch) {
+  std::vector<Task> reports;
+  try {
+    Transaction transaction(*queue_);
+    for (const Work& work : batch) reports.push_back(work(*queue_));
+    transaction.commit();
+  } catch (const WriteTrouble& trouble) {
+    queue_->forget_size();
+    return trouble.what();
+  }
+  for (Task& report : reports) mailbox_->post(std::move(report));
+  return std::nullopt;
+}
+
+void Storage::commit_or_keep(Batch batch) {
+  std::optional<std::string> trouble = commit(batch);
+  if (trouble) {
+    // A small job, such as recording a delivery, may fit where the whole batch did not.
+    for (Work& work : batch) {
+      if (batch.size() == 1 || commit({work})) stuck_.push_back(std::move(work));
+    }
+  }
+  if (std::exchange(in_trouble_, !stuck_.empty()) != !stuck_.empty()) {
+    if (stuck_.empty()) trouble.reset();
+    mailbox_->post([report = on_trouble_, trouble] { report(trouble); });
+  }
+}
+
+}  // namespace kite::queue

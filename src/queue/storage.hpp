@@ -1,0 +1,74 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "io/loop.hpp"
+#include "queue/queue.hpp"
+
+namespace kite::queue {
+
+/// The thread that does the disk work. All writes that arrive during one commit share the next.
+/// Call it from the loop; each `done` runs on the loop, unless this object is gone by then.
+class Storage : Pinned {
+ public:
+  /// `on_trouble` says why writes have begun to fail, and is given nothing once they work again.
+  Storage(Loop& loop, std::unique_ptr<Queue> queue,
+          std::function<void(std::optional<std::string>)> on_trouble);
+  /// Finishes the commit under way, and drops the jobs that are left.
+  ~Storage();
+
+  /// `job` sees what has been committed, and works even while the disk is full.
+  template <typename Job, typename Done>
+  void read(Job job, Done done) {
+    submit(reads_, wrap(std::move(job), std::move(done)));
+  }
+
+  /// `done` follows the synced commit. While the disk is full `job` is rolled back and tried again,
+  /// so it must change nothing but the queue, and a later job may overtake it.
+  template <typename Job, typename Done>
+  void write(Job job, Done done) {
+    submit(writes_, wrap(std::move(job), std::move(done)));
+  }
+
+ private:
+  /// Does the work, and returns what to tell the loop.
+  using Work = std::function<Task(Queue&)>;
+  using Batch = std::vector<Work>;
+
+  template <typename Job, typename Done>
+  Work wrap(Job job, Done done) {
+    return [job = std::move(job), done = lifetime_.bind(std::move(done))](Queue& queue) -> Task {
+      return [done, result = job(queue)]() mutable { done(std::move(result)); };
+    };
+  }
+
+  void submit(Batch& batch, Work work);
+  void serve();
+  /// Returns why it could not, if it could not.
+  std::optional<std::string> commit(const Batch& batch);
+  void commit_or_keep(Batch batch);
+
+  std::shared_ptr<Mailbox> mailbox_;
+  std::unique_ptr<Queue> queue_;
+  Lifetime lifetime_;
+  std::function<void(std::optional<std::string>)> on_trouble_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  Batch reads_;
+  Batch writes_;
+  bool closing_ = false;
+
+  // Only the thread uses these.
+  Batch stuck_;
+  bool in_trouble_ = false;
+
+  std::thread thread_;
+};
+
+}  // namespace kite::queue
