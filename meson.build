@@ -1,0 +1,63 @@
+project(
+  'kite',
+  'cpp',
+  version: '0.3.0',
+  meson_version: '>=1.0',
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'werror=true', 'buildtype=plain', 'optimization=2'],
+)
+
+cpp = meson.get_compiler('cpp')
+add_project_arguments(
+  cpp.get_supported_arguments(
+    '-Wconversion',
+    '-Wshadow',
+    '-Wold-style-cast',
+    '-Woverloaded-virtual',
+    # Designated initializers leave the other members at their defaults on purpose.
+    '-Wno-missing-field-initializers',
+    # GCC 12 reports overlaps in std::string concatenation that cannot happen (its bug 105329).
+    '-Wno-restrict',
+  ),
+  language: 'cpp',
+)
+
+uv_dep = dependency('libuv', include_type: 'system')
+websockets_dep = dependency('libwebsockets', version: '>=4.1', include_type: 'system')
+libraries = [
+  uv_dep,
+  websockets_dep,
+  dependency('libcurl', version: '>=7.87'),
+  dependency('simdjson'),
+  dependency('sqlite3', version: '>=3.37'),
+  dependency('liblz4'),
+  dependency('fmt'),
+  dependency('re2'),
+  dependency('openssl', version: '>=3'),
+  dependency('tomlplusplus'),
+  dependency('CLI11'),
+  dependency('threads'),
+]
+includes = include_directories('.', 'src')
+
+subdir('src')
+subdir('filters')
+subdir('sinks')
+
+kite_library = static_library(
+  'kite',
+  core_sources + filter_sources + sink_sources,
+  include_directories: includes,
+  dependencies: libraries,
+  pic: false,
+)
+kite_dep = declare_dependency(link_with: kite_library, include_directories: includes, dependencies: libraries)
+
+executable(
+  'kite',
+  'src/cli/main.cpp',
+  cpp_args: '-DKITE_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: kite_dep,
+  install: true,
+)
+
+subdir('tests')

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/time.hpp"
+
+namespace kite::cli {
+
+struct Flag {
+  /// `--limit`; or, for a required positional argument, `SEQ`.
+  std::string name;
+  /// What it takes: `N`. Empty for a switch or a positional argument.
+  std::string value;
+  std::string help;
+};
+
+/// What was given, by flag name. The typed getters throw a UsageError that names the flag.
+class Arguments {
+ public:
+  void add(const std::string& flag, std::vector<std::string> values) {
+    given_[flag] = std::move(values);
+  }
+
+  bool has(const std::string& flag) const { return given_.contains(flag); }
+  /// The last, if it was given more than once.
+  std::optional<std::string> text(const std::string& flag) const;
+  std::optional<std::uint64_t> count(const std::string& flag) const;
+  std::optional<Millis> duration(const std::string& flag) const;
+
+  /// For names that are in the order of `Enum`.
+  template <typename Enum>
+  std::optional<Enum> choice(const std::string& flag,
+                             std::span<const std::string_view> names) const {
+    if (!has(flag)) return std::nullopt;
+    return static_cast<Enum>(index_of_choice(flag, names));
+  }
+
+ private:
+  std::size_t index_of_choice(const std::string& flag,
+                              std::span<const std::string_view> names) const;
+
+  std::map<std::string, std::vector<std::string>> given_;
+};
+
+/// Declared apart from the parsing library, whose header is slow to compile.
+struct Command {
+  std::string name;
+  std::string help;
+  std::vector<Flag> flags;
+  /// Returns the exit status. A command with subcommands has none.
+  std::function<int(const Arguments&)> run;
+  std::vector<Command> subcommands;
+};
+
+Command run_command();
+Command queue_list_command();
+Command queue_show_command();
+Command queue_stats_command();
+Command reference_command();
+
+/// `kite` itself.
+Command root_command();
+
+}  // namespace kite::cli

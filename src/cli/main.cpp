@@ -1,0 +1,103 @@
+#include <fcntl.h>
+#include <malloc.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <csignal>
+
+#include "base/environment.hpp"
+#include "base/files.hpp"
+#include "base/limits.hpp"
+#include "base/utf8.hpp"
+#include "cli/command.hpp"
+#include "engine/manifest.hpp"
+
+namespace kite::cli {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kWrongUsage = 2;
+
+void prepare_process() {
+  // Otherwise the queue could be opened as descriptor 1 or 2, and be printed over.
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+  // Each of these has an error code that says the same without ending the process.
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+  // Fixed, so that the memory of one large event goes back to the system.
+  mallopt(M_MMAP_THRESHOLD, 1 * kMiB);
+  mallopt(M_TRIM_THRESHOLD, 4 * kMiB);
+}
+
+void declare(CLI::App& app, const Command& command) {
+  for (const Flag& flag : command.flags) {
+    if (!flag.name.starts_with('-')) {
+      app.add_option(flag.name)->description(flag.help)->required();
+    } else if (flag.value.empty()) {
+      app.add_flag(flag.name)->description(flag.help);
+    } else {
+      app.add_option(flag.name)->description(flag.help)->type_name(flag.value)->take_all();
+    }
+  }
+  for (const Command& sub : command.subcommands)
+    declare(*app.add_subcommand(sub.name, sub.help), sub);
+  app.require_subcommand(0, 1);
+}
+
+int dispatch(const CLI::App& app, const Command& command, const std::string& parents) {
+  for (const Command& sub : command.subcommands) {
+    if (app.got_subcommand(sub.name)) {
+      return dispatch(*app.get_subcommand(sub.name), sub, parents + command.name + " ");
+    }
+  }
+  if (!command.run) {
+    write_all(STDERR_FILENO, app.help(parents.substr(0, parents.size() - 1)));
+    return kWrongUsage;
+  }
+  Arguments arguments;
+  for (const Flag& flag : command.flags) {
+    const CLI::Option* option = app.get_option(flag.name);
+    if (option->count() > 0) arguments.add(flag.name, option->results());
+  }
+  load_dotenv();
+  return command.run(arguments);
+}
+
+int parse_and_run(int argc, char** argv) {
+  const Command root = root_command();
+  CLI::App app(root.help, root.name);
+  app.set_version_flag("-V,--version", "kite " KITE_VERSION);
+  declare(app, root);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kWrongUsage;
+  }
+  return dispatch(app, root, "");
+}
+
+int fail(const std::exception& error, int status) {
+  write_all(STDERR_FILENO, "kite: " + printable(error.what()) + "\n");
+  return status;
+}
+
+}  // namespace
+}  // namespace kite::cli
+
+int main(int argc, char** argv) {
+  using namespace kite;
+  cli::prepare_process();
+  try {
+    return cli::parse_and_run(argc, argv);
+  } catch (const ManifestError& error) {
+    write_all(STDERR_FILENO, std::string(error.what()) + "\n");
+    return cli::kWrongUsage;
+  } catch (const UsageError& error) {
+    return cli::fail(error, cli::kWrongUsage);
+  } catch (const std::exception& error) {
+    return cli::fail(error, cli::kFailed);
+  }
+}

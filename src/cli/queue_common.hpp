@@ -1,0 +1,20 @@
+#pragma once
+
+#include "cli/command.hpp"
+#include "json/build.hpp"
+#include "queue/report.hpp"
+
+namespace kite::cli {
+
+/// `flags`, and those that every `kite queue` command has.
+std::vector<Flag> with_queue_flags(std::vector<Flag> flags);
+
+/// The existing queue that the flags name. Without any: that of `kite.json`, or the only one.
+std::string find_queue(const Arguments& arguments);
+
+json::Object summary_json(const queue::Summary& event);
+
+/// For tables: local time.
+std::string show_time(Instant instant);
+
+}  // namespace kite::cli

@@ -1,0 +1,124 @@
+#include "engine/admission.hpp"
+
+#include "queue/deliveries.hpp"
+#include "queue/events.hpp"
+#include "queue/payloads.hpp"
+
+namespace kite {
+namespace {
+
+/// About what an event's rows and index entries take.
+constexpr std::int64_t kRowOverheadBytes = 512;
+constexpr int kRemovalsPerLook = 32;
+
+class Admission {
+ public:
+  Admission(queue::Queue& queue, const AdmissionRules& rules, Instant now)
+      : queue_(queue), rules_(rules), now_(now), memory_(queue), room_(queue::disk_room(queue)) {}
+
+  Admitted run(std::span<const Arrival> arrivals) && {
+    for (const Arrival& arrival : arrivals) {
+      auto receipt = admit_one(arrival);
+      if (!receipt) break;
+      result_.receipts.push_back(std::move(*receipt));
+    }
+    return std::move(result_);
+  }
+
+ private:
+  std::optional<Receipt> admit_one(const Arrival& arrival) {
+    if (!arrival.fault.empty()) return store_invalid(arrival, arrival.fault);
+    EventPtr event;
+    try {
+      event = parse_event(arrival.bytes);
+    } catch (const InvalidEvent& invalid) {
+      return store_invalid(arrival, invalid.what());
+    }
+    Passage passage({.event = event, .received_at = now_}, memory_);
+    const Pipeline& pipeline = *rules_.pipeline;
+    if (!pipeline.is_subscribed(passage.facts)) return Receipt{Receipt::Kind::unsubscribed};
+    if (const auto seq = queue::find_same(queue_, *event)) {
+      const bool revived = queue::revive(queue_, *seq, *event, now_);
+      return Receipt{revived ? Receipt::Kind::revived : Receipt::Kind::redelivered, *seq,
+                     queue::status_of(queue_, *seq)};
+    }
+    if (!make_room(arrival)) return std::nullopt;
+
+    const Seq seq = passage.record.seq = queue::append_payload(queue_, arrival.bytes);
+    run_stages(pipeline.before_hooks, passage);
+    if (passage.filtered_by.empty() && pipeline.has_hook_for(passage.facts)) {
+      queue::add_pending(queue_, passage.record, arrival.origin);
+      return Receipt{Receipt::Kind::stored, seq, Status::pending};
+    }
+    run_stages(pipeline.after_hooks, passage);
+    return Receipt{Receipt::Kind::stored, seq,
+                   queue::add_concluded(queue_, passage, arrival.origin)};
+  }
+
+  std::optional<Receipt> store_invalid(const Arrival& arrival, const std::string& why) {
+    if (!make_room(arrival)) return std::nullopt;
+    const std::string reason = fmt::format("invalid event{}{}: {}",
+                                           arrival.place.empty() ? "" : " at ", arrival.place, why);
+    return Receipt{Receipt::Kind::invalid,
+                   queue::add_invalid(queue_, arrival.bytes, reason, arrival.origin, now_),
+                   Status::failed, reason};
+  }
+
+  bool make_room(const Arrival& arrival) {
+    if (!make_room_on_disk(static_cast<std::int64_t>(arrival.bytes.size()) + kRowOverheadBytes)) {
+      return block("the disk is nearly full");
+    }
+    while (rules_.max_size && queue_.size() >= *rules_.max_size) {
+      if (!queue::remove_oldest_finished(queue_) && !remove_dead_letter()) {
+        return block(fmt::format("the queue is at its max_size of {}", *rules_.max_size));
+      }
+    }
+    return true;
+  }
+
+  bool make_room_on_disk(std::int64_t bytes) {
+    if (room_ < bytes) room_ = queue::disk_room(queue_);
+    // Finished events give way, unless even all of the queue would not be enough.
+    while (room_ < bytes && bytes - room_ < queue::bytes_in_use(queue_)) {
+      int removed = 0;
+      while (removed < kRemovalsPerLook && queue::remove_oldest_finished(queue_)) ++removed;
+      if (removed == 0) break;
+      result_.removed_for_disk += static_cast<std::size_t>(removed);
+      room_ = queue::disk_room(queue_);
+    }
+    if (room_ < bytes) return false;
+    room_ -= bytes;
+    return true;
+  }
+
+  /// While others are waiting, one of them may be delivered in a moment and give way instead.
+  bool remove_dead_letter() {
+    if (!rules_.is_overdue && queue::slowest_consumer(queue_)) return false;
+    const auto seq = queue::remove_oldest_dead_letter(queue_);
+    if (seq) result_.removed_dead_letters.push_back(*seq);
+    return seq.has_value();
+  }
+
+  bool block(const std::string& why) {
+    const auto culprit = queue::slowest_consumer(queue_);
+    result_.blocked_by =
+        culprit ? fmt::format("{}, with events waiting for {}", why, *culprit) : why;
+    return false;
+  }
+
+  queue::Queue& queue_;
+  const AdmissionRules& rules_;
+  Instant now_;
+  queue::StoredDedupMemory memory_;
+  std::int64_t room_;
+  Admitted result_;
+};
+
+}  // namespace
+
+Admitted admit(queue::Queue& queue, const AdmissionRules& rules, std::span<const Arrival> arrivals,
+               Instant now) {
+  return Admission(queue, rules, now).run(arrivals);
+}
+
+}  // namespace kite

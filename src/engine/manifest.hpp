@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "manifest/option.hpp"
+#include "pipeline/pipeline.hpp"
+#include "queue/retention.hpp"
+
+namespace kite {
+
+/// A manifest has errors. `what()` is its diagnostics, one a line, ready to print.
+class ManifestError : public UsageError {
+ public:
+  using UsageError::UsageError;
+};
+
+struct NamedSetting {
+  std::string name;
+  const Setting* setting;
+};
+
+/// A `kite.json` that has no errors.
+class Manifest {
+ public:
+  /// These throw a ManifestError that lists everything that is wrong.
+  static Manifest load(const std::string& path);
+  static Manifest parse(const std::string& text, const std::string& file_name);
+
+  /// Ready to print, one a line.
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+  std::string name() const { return (*root_)["name"].text(); }
+  std::string queue_path() const;
+  queue::Retention retention() const;
+  std::shared_ptr<const Pipeline> build_pipeline() const;
+
+  /// The settings are good for as long as this manifest, or a copy of it, lives.
+  std::vector<NamedSetting> sinks() const;
+  std::vector<NamedSetting> sources() const;
+
+ private:
+  std::shared_ptr<const Setting> root_;
+  std::vector<std::string> warnings_;
+};
+
+/// The declaration of the whole manifest.
+const Type& manifest_type();
+
+}  // namespace kite

@@ -1,0 +1,47 @@
+#include "engine/sweeper.hpp"
+
+#include "queue/events.hpp"
+
+namespace kite {
+namespace {
+
+constexpr std::size_t kMaxRemovalsPerCommit = 2000;
+constexpr Millis kMinRest{1000};
+/// The time of day can jump, and a timer does not run while the machine is suspended.
+constexpr Millis kMaxRest = std::chrono::hours(1);
+/// Expired sightings cost only space, and finding them reads them all.
+constexpr Millis kDedupSweepInterval = std::chrono::minutes(10);
+
+}  // namespace
+
+Sweeper::Sweeper(Clock& clock, queue::Storage& storage, queue::Retention retention,
+                 Millis dedup_window, std::function<void(const std::vector<Seq>&)> on_swept)
+    : clock_(clock),
+      storage_(storage),
+      retention_(retention),
+      dedup_window_(dedup_window),
+      on_swept_(std::move(on_swept)),
+      timer_(clock.timer([this] { sweep(); })) {
+  timer_->start(Millis(0));
+}
+
+void Sweeper::sweep() {
+  const Instant now = clock_.now();
+  std::optional<Instant> dedup_cutoff;
+  if (!dedup_swept_at_ || clock_.uptime() - *dedup_swept_at_ >= kDedupSweepInterval) {
+    dedup_swept_at_ = clock_.uptime();
+    dedup_cutoff = now - dedup_window_;
+  }
+  storage_.write(
+      [retention = retention_, now, dedup_cutoff](queue::Queue& queue) {
+        if (dedup_cutoff) queue::StoredDedupMemory(queue).forget_before(*dedup_cutoff);
+        return queue::sweep(queue, retention, now, kMaxRemovalsPerCommit);
+      },
+      [this, now](const queue::Sweep& swept) {
+        timer_->start(swept.next_due ? std::clamp(*swept.next_due - now, kMinRest, kMaxRest)
+                                     : Millis(0));
+        on_swept_(swept.removed_dead_letters);
+      });
+}
+
+}  // namespace kite

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "event/record.hpp"
+#include "io/loop.hpp"
+#include "manifest/option.hpp"
+
+namespace kite {
+
+/// What became of something that a source handed in.
+struct Receipt {
+  enum class Kind { stored, invalid, redelivered, revived, unsubscribed };
+
+  Kind kind;
+  /// 0 when it was not stored.
+  Seq seq = 0;
+  Status status = Status::filtered;
+  /// Why it is invalid.
+  std::string reason;
+};
+
+/// Bytes that are meant to be one CloudEvent.
+struct Arrival {
+  std::string bytes;
+  /// The name of the source.
+  std::string origin;
+  /// Where it was, for messages: `line 12`.
+  std::string place;
+  /// Why it is invalid, if the source already knows.
+  std::string fault;
+  /// Called once it is safe to acknowledge. May be empty.
+  std::function<void(const Receipt&)> on_safe;
+};
+
+/// What a source may ask of kite. It outlives the source.
+class SourceHost {
+ public:
+  /// It always takes the arrival, and may call `Source::set_paused` from inside.
+  virtual void submit(Arrival arrival) = 0;
+  /// `Source::status` has changed.
+  virtual void source_changed() = 0;
+
+ protected:
+  ~SourceHost() = default;
+};
+
+struct SourceStatus {
+  /// Events can arrive.
+  bool ready = false;
+  /// None ever will again, and nothing is left to say to the other side.
+  bool finished = false;
+  /// For people: `subscribed`, `reconnecting: ...`.
+  std::string state;
+};
+
+/// Where events come from. It starts when it is made, lives on the loop and must not block.
+/// An Error thrown from one of its callbacks ends kite.
+class Source : Pinned {
+ public:
+  virtual ~Source() = default;
+
+  /// While paused it hands in no more than it has already read.
+  virtual void set_paused(bool paused) = 0;
+  /// Sends the last acknowledgements and hangs up. Its status becomes `finished`, perhaps later.
+  virtual void close() = 0;
+  virtual SourceStatus status() const = 0;
+};
+
+/// Running totals by name, for `kite queue stats`.
+using CountFunction = std::function<void(std::string_view counter)>;
+
+struct SourceContext {
+  Loop& loop;
+  SourceHost& host;
+  std::string name;
+  /// They cover the manifest's subscriptions.
+  std::vector<std::string> scopes;
+  /// The same at every start on this queue.
+  std::string stored_client_id;
+  CountFunction count;
+};
+
+/// An entry of the registry in `sources/registry.cpp`.
+struct SourceKind {
+  Variant declaration;
+  std::function<std::unique_ptr<Source>(const Setting&, const SourceContext&)> open;
+};
+
+/// Every kind of source that a manifest can name.
+const std::vector<SourceKind>& source_kinds();
+
+/// The `Arrival::fault` of an event of `size` bytes that is past the limit.
+std::string oversized_fault(std::size_t size);
+
+}  // namespace kite
