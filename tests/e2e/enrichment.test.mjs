@@ -14,7 +14,7 @@ const BAD_HOOKS = {
   "times out": [hook("sleep 60", { timeout: "200ms" }), /time/],
   "prints prose": [hook("echo hello"), /JSON/],
   "prints an array": [hook("echo [1]"), /object/],
-  "prints without end": [hook("yes"), /8 MiB/],
+  "prints without end": [hook("yes"), /limit/],
 };
 
 topic("enrichment", () => {

@@ -42,11 +42,14 @@ const REFUSED = {
   "a key close to a known one": [{ filtres: {} }, /error: filtres: .*filters/],
   "a duplicate key": [withKeys(`"name": "other"`), /kite\.json:3:3: error: name: .*(duplicate|twice)/i],
   "an unknown operator": [{ filters: { drop: [{ where: { "data.n": { above: 1 } } }] } }, /error: .*above/],
-  "a bad regular expression": [{ filters: { drop: [{ where: { subject: { regex: "(" } } }] } }, /error: .*regex/],
+  "a bad regular expression": [
+    { filters: { drop: [{ where: { subject: { regex: "(" } } }] } },
+    /error: filters\.drop\[0\]\.where\.subject/,
+  ],
   "broken JSON": [PLAIN.replace("true", "tru"), /kite\.json:3:\d+: error/],
   "text after the end": [`${PLAIN}{}`, /kite\.json:5:1: error/],
   "an empty file": ["", /kite\.json.*error/],
-  "more than 1 MiB": [PLAIN + " ".repeat(1 << 20), /kite\.json.*1 MiB/],
+  "more than 1 MiB": [PLAIN + " ".repeat(1 << 20), /kite\.json.*limit/],
 };
 
 topic("reading the manifest", () => {

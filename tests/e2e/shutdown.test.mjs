@@ -99,12 +99,11 @@ topic("stopping", () => {
   scenario("a command under way may finish, and no other is begun", async (box) => {
     const relay = await startRelay(box);
     const gate = box.gate();
-    const kite = await startKite(box, relay, { sink: { type: "exec", command: `echo $KITE_EVENT_ID; ${gate.wait}` } });
+    // The command sends the signal itself, so it is certain to be under way.
+    const command = `${gate.wait}; kill -TERM $PPID; sleep 0.5; echo $KITE_EVENT_ID`;
+    const kite = await startKite(box, relay, { sink: { type: "exec", command } });
     relay.publish(...series(2));
     await queue.reaches(box, "ready", 2);
-    await kite.printed(1);
-    kite.child.kill("SIGTERM");
-    await until(() => relay.latest.socket.readyState !== relay.latest.socket.OPEN);
     gate.open();
     assert.equal(await kite.ended(), 0);
     assert.deepEqual(kite.lines, ["e1"]);
@@ -113,12 +112,12 @@ topic("stopping", () => {
 
   scenario("a second signal interrupts a command under way, which stays waiting", async (box) => {
     const relay = await startRelay(box);
-    const kite = await startKite(box, relay, { sink: { type: "exec", command: `echo $$; ${box.gate().wait}` } });
+    // After one signal, this command would have time to finish.
+    const command = "kill -TERM $PPID; kill -INT $PPID; sleep 4; echo finished";
+    const kite = await startKite(box, relay, { sink: { type: "exec", command } });
     relay.publish(event("a"));
-    const [pid] = await kite.printed(1);
-    kite.child.kill("SIGTERM");
-    await assertStopsInTime(kite, "SIGINT");
-    assert.ok(!isRunning(pid));
+    assert.equal(await kite.ended(), 0);
+    assert.equal(kite.stdout, "");
     assert.deepEqual(await queue.column(box, "status"), { a: "ready" });
   });
 });
