@@ -1,15 +1,15 @@
 // Reads a socket sink and checks every byte, which also proves the count and the order.
 
-import { once } from 'node:events';
-import { connect } from 'node:net';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { once } from "node:events";
+import { connect } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
 
 const READ_BUFFER_BYTES = 256 * 1024;
 const CONNECT_RETRY_MS = 10;
 
 function countLines(bytes) {
   let lines = 0;
-  for (let at = bytes.indexOf('\n'); at !== -1; at = bytes.indexOf('\n', at + 1)) lines++;
+  for (let at = bytes.indexOf("\n"); at !== -1; at = bytes.indexOf("\n", at + 1)) lines++;
   return lines;
 }
 
@@ -17,10 +17,10 @@ async function connectWhenListening(run, options) {
   for (;;) {
     const socket = connect(options);
     try {
-      await once(socket, 'connect');
+      await once(socket, "connect");
       return socket;
     } catch (error) {
-      if (error.code !== 'ENOENT' && error.code !== 'ECONNREFUSED') throw error;
+      if (error.code !== "ENOENT" && error.code !== "ECONNREFUSED") throw error;
       await sleep(CONNECT_RETRY_MS, undefined, { signal: run.signal });
     }
   }
@@ -36,7 +36,7 @@ export async function startConsumer(run, path, expected) {
 
   const callback = (size, buffer) => {
     if (!buffer.subarray(0, size).equals(expected.subarray(offset, offset + size))) {
-      run.fail(new Error('the consumer read something other than the next event'));
+      run.fail(new Error("the consumer read something other than the next event"));
       return false;
     }
     offset += size;
@@ -46,7 +46,7 @@ export async function startConsumer(run, path, expected) {
 
   const onread = { buffer: Buffer.alloc(READ_BUFFER_BYTES), callback };
   const socket = await connectWhenListening(run, { path, onread });
-  socket.on('error', (error) => run.fail(error));
+  socket.on("error", (error) => run.fail(error));
   run.defer(() => socket.destroy());
   run.onFailure(() => `The consumer had read ${countLines(expected.subarray(0, offset))} good lines.`);
   return { done };

@@ -1,14 +1,14 @@
 // Runs the bare loop and kite in turn, and exits 1 when kite misses a target. Start it with
 // scripts/bench; docs/performance.md has the method.
 
-import { statfsSync } from 'node:fs';
-import { availableParallelism, cpus } from 'node:os';
-import { resolve } from 'node:path';
-import { parseArgs } from 'node:util';
-import { measureBareLoop, measureKite } from './receivers.mjs';
-import { WORKLOADS, serialise } from './workloads.mjs';
+import { statfsSync } from "node:fs";
+import { availableParallelism, cpus } from "node:os";
+import { resolve } from "node:path";
+import { parseArgs } from "node:util";
+import { measureBareLoop, measureKite } from "./receivers.mjs";
+import { WORKLOADS, serialise } from "./workloads.mjs";
 
-const USAGE = `Usage: scripts/bench [--rounds N] [--events N] [--workload ${Object.keys(WORKLOADS).join('|')}] [--dir DIR]`;
+const USAGE = `Usage: scripts/bench [--rounds N] [--events N] [--workload ${Object.keys(WORKLOADS).join("|")}] [--dir DIR]`;
 const MAX_PEAK_MIB = 48;
 const MAX_ROUNDS = 50;
 // A stream is held in memory several times over.
@@ -22,24 +22,24 @@ function wholeNumber(flag, text, max) {
 }
 
 function readOptions() {
-  const text = { type: 'string' };
+  const text = { type: "string" };
   const { values } = parseArgs({
     options: { kite: text, bare: text, dir: text, rounds: text, events: text, workload: text },
   });
-  if (!values.kite || !values.bare || !values.dir) throw new Error('--kite, --bare and --dir are required');
+  if (!values.kite || !values.bare || !values.dir) throw new Error("--kite, --bare and --dir are required");
   if ([TMPFS_MAGIC, RAMFS_MAGIC].includes(statfsSync(values.dir).type)) {
     throw new Error(`${values.dir} is in memory, where a sync costs nothing; give --dir a folder on a disk`);
   }
   const workloads = (values.workload ? [values.workload] : Object.keys(WORKLOADS)).map((name) => {
     if (!Object.hasOwn(WORKLOADS, name)) throw new Error(`there is no workload "${name}"`);
     const { count } = WORKLOADS[name];
-    return { ...WORKLOADS[name], name, count: wholeNumber('--events', values.events ?? count, count * MAX_COUNT_FACTOR) };
+    return { ...WORKLOADS[name], name, count: wholeNumber("--events", values.events ?? count, count * MAX_COUNT_FACTOR) };
   });
   return {
     kite: resolve(values.kite),
     bare: resolve(values.bare),
     dir: resolve(values.dir),
-    rounds: wholeNumber('--rounds', values.rounds ?? '5', MAX_ROUNDS),
+    rounds: wholeNumber("--rounds", values.rounds ?? "5", MAX_ROUNDS),
     workloads,
   };
 }
@@ -50,12 +50,12 @@ function median(values) {
   return (sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2;
 }
 
-const whole = (value) => Math.round(value).toLocaleString('en-US');
+const whole = (value) => Math.round(value).toLocaleString("en-US");
 const percent = (ratio) => `${(ratio * 100).toFixed(1)}%`;
 const mib = (value) => `${value.toFixed(1)} MiB`;
 
 function printRow(label, ...cells) {
-  console.log(label.padEnd(8) + cells.map((cell) => cell.padStart(16)).join(''));
+  console.log(label.padEnd(8) + cells.map((cell) => cell.padStart(16)).join(""));
 }
 
 function printResult(label, { bare, kite, ratio, peakMib }) {
@@ -74,7 +74,7 @@ async function measureWorkload(workload, options) {
   const { name, count, minRatio } = workload;
   const stream = serialise(workload, count);
   console.log(`\n${name}: ${whole(count)} events, ${whole(stream.lines.length / count - 1)} bytes on average`);
-  printRow('round', 'bare events/s', 'kite events/s', 'kite / bare', 'kite peak RSS');
+  printRow("round", "bare events/s", "kite events/s", "kite / bare", "kite peak RSS");
 
   const results = [];
   for (let round = 1; round <= options.rounds; round++) {
@@ -85,9 +85,9 @@ async function measureWorkload(workload, options) {
 
   const column = (key) => results.map((result) => result[key]);
   const medians = Object.fromEntries(Object.keys(results[0]).map((key) => [key, median(column(key))]));
-  printResult('median', medians);
+  printResult("median", medians);
 
-  const peakMib = Math.max(...column('peakMib'));
+  const peakMib = Math.max(...column("peakMib"));
   return [
     {
       met: medians.ratio >= minRatio,
@@ -119,7 +119,7 @@ async function main() {
   }
 
   console.log();
-  for (const { met, text } of targets) console.log(`${met ? 'met   ' : 'MISSED'}  ${text}`);
+  for (const { met, text } of targets) console.log(`${met ? "met   " : "MISSED"}  ${text}`);
   return targets.every(({ met }) => met) ? 0 : 1;
 }
 

@@ -1,7 +1,7 @@
 // A relay on loopback for one client and one run.
 
-import { on, once } from 'node:events';
-import { WebSocketServer } from 'ws';
+import { on, once } from "node:events";
+import { WebSocketServer } from "ws";
 
 class Link {
   #socket;
@@ -11,7 +11,7 @@ class Link {
   constructor(socket, tcp) {
     this.#socket = socket;
     this.#tcp = tcp;
-    this.#messages = on(socket, 'message');
+    this.#messages = on(socket, "message");
   }
 
   async #receive(type) {
@@ -23,8 +23,8 @@ class Link {
   }
 
   async handshake() {
-    const { client_id } = await this.#receive('connect');
-    this.#socket.send(JSON.stringify({ type: 'connected', last_seq: 0, client_id }));
+    const { client_id } = await this.#receive("connect");
+    this.#socket.send(JSON.stringify({ type: "connected", last_seq: 0, client_id }));
   }
 
   /** One write of ready-made frames, so that the sender is neither the limit nor a rival for CPU. */
@@ -34,19 +34,19 @@ class Link {
 
   async acknowledged(lastSeq) {
     let seq = 0;
-    while (seq < lastSeq) ({ seq } = await this.#receive('ack'));
+    while (seq < lastSeq) ({ seq } = await this.#receive("ack"));
     if (seq !== lastSeq) throw new Error(`got an ack for ${seq}, but the last event is ${lastSeq}`);
   }
 }
 
 /** `link` resolves when the client has connected. */
 export async function startRelay(run) {
-  const server = new WebSocketServer({ host: '127.0.0.1', port: 0, perMessageDeflate: false });
+  const server = new WebSocketServer({ host: "127.0.0.1", port: 0, perMessageDeflate: false });
   run.defer(() => {
     for (const client of server.clients) client.terminate();
     server.close();
   });
-  await once(server, 'listening');
-  const link = once(server, 'connection').then(([socket, request]) => new Link(socket, request.socket));
+  await once(server, "listening");
+  const link = once(server, "connection").then(([socket, request]) => new Link(socket, request.socket));
   return { port: server.address().port, link };
 }

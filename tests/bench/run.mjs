@@ -1,12 +1,12 @@
 // One measurement's lifetime: a deadline, its processes and folders, and their clean-up.
 
-import { spawn } from 'node:child_process';
-import { mkdtempSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { spawn } from "node:child_process";
+import { mkdtempSync, rmSync } from "node:fs";
+import { join } from "node:path";
 
 const RUN_DEADLINE_MS = 120_000;
 const STDERR_TAIL_CHARS = 4000;
-const STOP_SIGNALS = ['SIGINT', 'SIGTERM'];
+const STOP_SIGNALS = ["SIGINT", "SIGTERM"];
 
 class Run {
   #abort = new AbortController();
@@ -31,28 +31,28 @@ class Run {
   }
 
   makeFolder(parent) {
-    const folder = mkdtempSync(join(parent, 'kite-bench-'));
+    const folder = mkdtempSync(join(parent, "kite-bench-"));
     this.defer(() => rmSync(folder, { recursive: true }));
     return folder;
   }
 
   /** The child sees only `env`, so the caller's relay settings and proxies cannot reach it. */
   spawn(program, args, { cwd, env = {} } = {}) {
-    const child = spawn(program, args, { cwd, env, stdio: ['ignore', 'pipe', 'pipe'] });
-    let stderr = '';
-    child.stderr.on('data', (text) => {
+    const child = spawn(program, args, { cwd, env, stdio: ["ignore", "pipe", "pipe"] });
+    let stderr = "";
+    child.stderr.on("data", (text) => {
       stderr = (stderr + text).slice(-STDERR_TAIL_CHARS);
     });
-    child.on('error', (error) => this.fail(error));
+    child.on("error", (error) => this.fail(error));
     const closed = new Promise((resolve) => {
-      child.on('close', (status, signal) => {
+      child.on("close", (status, signal) => {
         if (status !== 0) this.fail(new Error(`${program} ended with ${signal ?? `status ${status}`}`));
         resolve();
       });
     });
     this.onFailure(() => stderr.trimEnd());
     this.defer(() => {
-      child.kill('SIGKILL');
+      child.kill("SIGKILL");
       return closed;
     });
     return { child, closed };
@@ -60,7 +60,7 @@ class Run {
 
   async execute(body) {
     const failed = new Promise((_, reject) => {
-      this.signal.addEventListener('abort', () => reject(this.signal.reason));
+      this.signal.addEventListener("abort", () => reject(this.signal.reason));
     });
     const deadline = setTimeout(
       () => this.fail(new Error(`no result after ${RUN_DEADLINE_MS / 1000} s`)),
@@ -72,7 +72,7 @@ class Run {
       return await Promise.race([failed, body(this)]);
     } catch (cause) {
       const lines = [cause.message, ...this.#notes.map((note) => note())];
-      throw new Error(lines.filter(Boolean).join('\n'), { cause });
+      throw new Error(lines.filter(Boolean).join("\n"), { cause });
     } finally {
       clearTimeout(deadline);
       this.#abort.abort();
