@@ -1,1 +1,22 @@
 subdir('bench')
+
+# By its header, because Debian's package has no pkg-config file.
+if cpp.has_header('doctest/doctest.h', required: get_option('tests'))
+  unit_tests = executable(
+    'kite-unit',
+    'unit/input_test.cpp',
+    'unit/json_test.cpp',
+    'unit/lane_test.cpp',
+    'unit/main.cpp',
+    'unit/manifest_test.cpp',
+    'unit/matching_test.cpp',
+    'unit/queue_test.cpp',
+    'unit/relay_test.cpp',
+    'unit/text_test.cpp',
+    cpp_args: '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',
+    dependencies: kite_dep,
+    # They take far longer to optimize than to run.
+    override_options: ['optimization=0'],
+  )
+  test('unit', unit_tests, workdir: meson.project_source_root(), timeout: 300)
+endif
