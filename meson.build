@@ -36,6 +36,7 @@ libraries = [
   dependency('tomlplusplus'),
   dependency('CLI11'),
   dependency('threads'),
+  cpp.find_library('http_parser', has_headers: 'http_parser.h'),
 ]
 includes = include_directories('.', 'src')
 

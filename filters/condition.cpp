@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "filters/glob.hpp"
+#include "json/check.hpp"
 #include "json/compare.hpp"
 
 namespace kite {
@@ -50,12 +51,18 @@ Test on_text(Accepts accepts) {
   };
 }
 
+/// A number, or a string that holds one: payment providers send amounts as strings.
+std::optional<std::string> number_in(View value) {
+  std::string text = value.string().value_or(std::string(value.raw()));
+  if (!View(text).is(Kind::number) || json::check_grammar(text)) return std::nullopt;
+  return text;
+}
+
 Test ordered(View operand, bool (*accepts)(std::partial_ordering)) {
-  return [text = std::string(operand.raw()), accepts](View value) {
-    const View bound(text);
-    if (!value.is(bound.kind())) return false;
-    return accepts(bound.is(Kind::number) ? json::compare_numbers(value, bound)
-                                          : value.text().compare(bound.text()) <=> 0);
+  return [bound = number_in(operand), text = operand.text(), accepts](View value) {
+    if (!bound) return value.is(Kind::string) && accepts(value.text().compare(text) <=> 0);
+    const auto number = number_in(value);
+    return number && accepts(json::compare_numbers(View(*number), View(*bound)));
   };
 }
 

@@ -42,7 +42,8 @@ void check_filters(const Setting& filters, Diagnostics& diagnostics) {
   for (const Setting& rule : filters["drop"].items()) {
     bool names_nothing = static_cast<bool>(rule);
     for (const json::Child& member : rule.json().members()) {
-      names_nothing = names_nothing && !member.value.has_value();
+      names_nothing =
+          names_nothing && (!member.value.has_value() || json::minify(member.value.raw()) == "{}");
     }
     if (names_nothing) diagnostics.warn(rule, "this rule names nothing, so it drops every event");
   }

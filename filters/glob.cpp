@@ -1,22 +1,43 @@
 #include "filters/glob.hpp"
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "base/utf8.hpp"
 
 namespace kite {
 namespace {
 
 constexpr std::size_t kMaxBraceDepth = 32;
+constexpr std::size_t kMaxExpandedPieces = 100'000;
 
-/// Turns a glob into an RE2 expression.
-class Translator {
+/// One element of a glob, as RE2 writes it.
+using Piece = std::string;
+/// A glob without braces.
+using Choice = std::vector<Piece>;
+
+constexpr std::string_view kStar = "[^/]*";
+constexpr std::string_view kSlash = "\\x2f";
+
+/// Reads a glob into the plain globs that its braces stand for.
+class Parser {
  public:
-  explicit Translator(std::string_view pattern) : rest_(pattern) {
-    while (!rest_.empty()) step();
-    if (brace_depth_ > 0) throw Error(R"(a "{{" is never closed; write \\{{ for the character)");
+  explicit Parser(std::string_view pattern) : rest_(pattern) {}
+
+  std::vector<Choice> sequence(std::size_t depth) {
+    std::vector<Choice> choices(1);
+    while (!rest_.empty() && (depth == 0 || (rest_.front() != ',' && rest_.front() != '}'))) {
+      if (take("{")) {
+        is_literal = false;
+        choices = combine(choices, alternatives(depth + 1));
+      } else {
+        const Piece next = piece();
+        spend(choices.size());
+        for (Choice& choice : choices) choice.push_back(next);
+      }
+    }
+    return choices;
   }
 
-  std::string expression;
   std::string prefix;
   bool is_literal = true;
 
@@ -27,6 +48,36 @@ class Translator {
     return true;
   }
 
+  void spend(std::size_t pieces) {
+    spent_ += pieces;
+    if (spent_ > kMaxExpandedPieces) {
+      throw Error("with its braces expanded, the pattern is longer than {} characters",
+                  kMaxExpandedPieces);
+    }
+  }
+
+  std::vector<Choice> alternatives(std::size_t depth) {
+    if (depth > kMaxBraceDepth) throw Error("braces nest deeper than {}", kMaxBraceDepth);
+    std::vector<Choice> all;
+    do {
+      for (Choice& choice : sequence(depth)) all.push_back(std::move(choice));
+    } while (take(","));
+    if (!take("}")) throw Error(R"(a "{{" is never closed; write \\{{ for the character)");
+    return all;
+  }
+
+  std::vector<Choice> combine(const std::vector<Choice>& heads, const std::vector<Choice>& tails) {
+    std::vector<Choice> all;
+    for (const Choice& head : heads) {
+      for (const Choice& tail : tails) {
+        spend(head.size() + tail.size() + 1);
+        all.push_back(head);
+        all.back().insert(all.back().end(), tail.begin(), tail.end());
+      }
+    }
+    return all;
+  }
+
   std::string_view take_character() {
     if (take("\\") && rest_.empty()) throw Error("the pattern ends in a lone backslash");
     const std::string_view character =
@@ -35,51 +86,22 @@ class Translator {
     return character;
   }
 
-  static std::string escaped(std::string_view character) {
+  static Piece escaped(std::string_view character) {
     if (character.size() > 1) return std::string(character);
     return fmt::format("\\x{:02x}", static_cast<unsigned char>(character.front()));
   }
 
-  bool ends_segment(std::string_view text) const {
-    return text.empty() || (brace_depth_ > 0 && (text.front() == ',' || text.front() == '}'));
+  Piece piece() {
+    is_literal = is_literal && !contains("*?[", rest_.substr(0, 1));
+    if (take("*")) return Piece(kStar);
+    if (take("?")) return "[^/]";
+    if (take("[")) return character_class();
+    const std::string_view character = take_character();
+    if (is_literal) prefix += character;
+    return escaped(character);
   }
 
-  void add_special(std::string_view piece, bool starts_segment = false) {
-    expression += piece;
-    is_literal = false;
-    at_segment_start_ = starts_segment;
-  }
-
-  void step() {
-    if (at_segment_start_ && take("**/")) {
-      add_special("(?:.*/)?", true);
-    } else if (at_segment_start_ && rest_.starts_with("**") && ends_segment(rest_.substr(2))) {
-      take("**");
-      add_special(".*");
-    } else if (take("*")) {
-      add_special("[^/]*");
-    } else if (take("?")) {
-      add_special("[^/]");
-    } else if (take("[")) {
-      add_special(character_class());
-    } else if (take("{")) {
-      if (brace_depth_ == kMaxBraceDepth) throw Error("braces nest deeper than {}", kMaxBraceDepth);
-      brace_at_segment_start_.at(brace_depth_++) = at_segment_start_;
-      add_special("(?:", at_segment_start_);
-    } else if (brace_depth_ > 0 && take(",")) {
-      add_special("|", brace_at_segment_start_.at(brace_depth_ - 1));
-    } else if (brace_depth_ > 0 && take("}")) {
-      --brace_depth_;
-      add_special(")");
-    } else {
-      const std::string_view character = take_character();
-      expression += escaped(character);
-      if (is_literal) prefix += character;
-      at_segment_start_ = character == "/";
-    }
-  }
-
-  std::string character_class() {
+  Piece character_class() {
     std::string members = take("!") || take("^") ? "[^/" : "[";
     do {
       if (rest_.empty()) throw Error(R"(a "[" is never closed; write \\[ for the character)");
@@ -95,18 +117,37 @@ class Translator {
   }
 
   std::string_view rest_;
-  std::size_t brace_depth_ = 0;
-  std::array<bool, kMaxBraceDepth> brace_at_segment_start_{};
-  bool at_segment_start_ = true;
+  std::size_t spent_ = 0;
 };
+
+std::string expression_of(const Choice& pieces) {
+  const auto is = [&](std::size_t at, std::string_view piece) {
+    return at < pieces.size() && pieces[at] == piece;
+  };
+  std::string expression;
+  for (std::size_t at = 0; at < pieces.size(); ++at) {
+    const bool starts_with_two_stars =
+        (at == 0 || is(at - 1, kSlash)) && is(at, kStar) && is(at + 1, kStar);
+    if (starts_with_two_stars && at + 2 == pieces.size()) return expression + ".*";
+    if (starts_with_two_stars && is(at + 2, kSlash)) {
+      expression += "(?:.*/)?";
+      at += 2;
+    } else {
+      expression += pieces[at];
+    }
+  }
+  return expression;
+}
 
 }  // namespace
 
 Glob::Glob(std::string_view pattern)
     : negated_(pattern.starts_with('!')), pattern_(pattern.substr(negated_ ? 1 : 0)) {
-  Translator translated(pattern_);
-  prefix_ = std::move(translated.prefix);
-  if (!translated.is_literal) regex_.emplace("(?s)^(?:" + translated.expression + ")$");
+  Parser parser(pattern_);
+  std::vector<std::string> expressions;
+  for (const Choice& choice : parser.sequence(0)) expressions.push_back(expression_of(choice));
+  prefix_ = std::move(parser.prefix);
+  if (!parser.is_literal) regex_.emplace("(?s)^(?:" + join(expressions, "|") + ")$");
 }
 
 bool Glob::fits(std::string_view value) const {
@@ -119,6 +160,24 @@ bool Glob::matches(std::initializer_list<std::string_view> spellings) const {
     if (fits(value)) return !negated_;
   }
   return negated_;
+}
+
+void warn_of_slips(const Setting& pattern, bool usually_lower_case, Diagnostics& diagnostics) {
+  const std::string text = pattern.text();
+  // Full-width letters, and the no-break space.
+  const bool has_look_alikes =
+      contains(text, "\xEF\xBC") || contains(text, "\xEF\xBD") || contains(text, "\u00A0");
+  // A URL, or the rest of a type, may well have capitals; a bare name or a `com.` prefix does not.
+  const std::string_view name = std::string_view(text).substr(0, text.find('.'));
+  const bool has_capitals = usually_lower_case && name.find_first_of("/:[") == std::string::npos &&
+                            to_lower(name) != name;
+  const std::string_view slip = trim(text) != text    ? "white space at its ends"
+                                : has_look_alikes     ? "full-width letters or a no-break space"
+                                : has_capitals        ? "capital letters"
+                                : text.ends_with('.') ? "a final period"
+                                                      : "";
+  if (!slip.empty())
+    diagnostics.warn(pattern, fmt::format("\"{}\" has {}, and matching is exact", text, slip));
 }
 
 Type glob_type() {

@@ -36,4 +36,8 @@ class Glob {
 
 Type glob_type();
 
+/// Warns of what makes a pattern miss in silence: outer spaces, a final period, look-alike letters,
+/// and capitals in a name that is `usually_lower_case`.
+void warn_of_slips(const Setting& pattern, bool usually_lower_case, Diagnostics& diagnostics);
+
 }  // namespace kite

@@ -1,31 +1,84 @@
+#include "base/text.hpp"
+#include "filters/rule.hpp"
 #include "filters/stages.hpp"
 
 namespace kite {
 namespace {
 
+struct Route {
+  Rule rule;
+  std::string name;
+  std::vector<RoutedSink> sinks;
+};
+
+Target target_for(const RoutedSink& sink, Importance importance) {
+  if (importance >= sink.threshold) return {sink.name};
+  return {sink.name, fmt::format("importance {} is below the sink's {}", name_of(importance),
+                                 name_of(sink.threshold))};
+}
+
 class Routes final : public Stage {
  public:
-  explicit Routes(std::vector<RoutedSink> sinks) : sinks_(std::move(sinks)) {}
-
-  void apply(Passage& passage) const override {
-    const Importance importance = passage.record.importance;
-    for (const RoutedSink& sink : sinks_) {
-      passage.targets.push_back(
-          {sink.name, importance >= sink.threshold
-                          ? ""
-                          : fmt::format("importance {} is below the sink's {}", name_of(importance),
-                                        name_of(sink.threshold))});
+  Routes(const Setting& routes, const std::vector<RoutedSink>& sinks) {
+    if (!routes) routes_.push_back({Rule(Setting()), "", sinks});
+    for (const Setting& route : routes.items()) {
+      routes_.push_back({Rule(route["match"]), route.path(), sinks});
+      std::erase_if(routes_.back().sinks, [names = route["to"].texts()](const RoutedSink& sink) {
+        return !is_one_of(sink.name, names);
+      });
     }
   }
 
+  void apply(Passage& passage) const override {
+    for (const Route& route : routes_) {
+      if (!route.rule.matches(passage.facts)) continue;
+      for (const RoutedSink& sink : route.sinks) {
+        passage.targets.push_back(target_for(sink, passage.record.importance));
+      }
+      if (route.sinks.empty()) passage.filtered_by = route.name + ": it leads to no sink";
+      return;
+    }
+    passage.filtered_by = "routes: no route matches";
+  }
+
  private:
-  std::vector<RoutedSink> sinks_;
+  std::vector<Route> routes_;
 };
 
 }  // namespace
 
-void add_routes(Pipeline& pipeline, std::vector<RoutedSink> sinks) {
-  pipeline.after_hooks.push_back(std::make_unique<Routes>(std::move(sinks)));
+Option routes_option() {
+  return {
+      "routes",
+      types::list(types::strict_object(
+                      "Route", {{"match", rule_type(), "Which events take it. Without it, all."},
+                                {.name = "to",
+                                 .type = types::list(types::text("sink's name")),
+                                 .help = "The sinks that get them.",
+                                 .required = true}}),
+                  1),
+      "The first that matches picks an event's sinks; with no match it is filtered. Without "
+      "`routes`, every sink gets every event."};
+}
+
+void check_routes(const Setting& routes, const std::vector<std::string>& sink_names,
+                  Diagnostics& diagnostics) {
+  std::vector<std::string> unreached = sink_names;
+  for (const Setting& route : routes.items()) {
+    for (const Setting& name : route["to"].items()) {
+      std::erase(unreached, name.text());
+      if (name && !is_one_of(name.text(), sink_names)) {
+        diagnostics.error(name, fmt::format("there is no sink named \"{}\"; expected one of {}",
+                                            name.text(), join(sink_names, ", ")));
+      }
+    }
+  }
+  if (routes && !unreached.empty())
+    diagnostics.warn(routes, "no route leads to " + join(unreached, ", "));
+}
+
+void add_routes(Pipeline& pipeline, const Setting& routes, const std::vector<RoutedSink>& sinks) {
+  pipeline.after_hooks.push_back(std::make_unique<Routes>(routes, sinks));
 }
 
 }  // namespace kite

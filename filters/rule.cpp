@@ -10,6 +10,13 @@ std::optional<Glob> optional_glob(const Setting& setting) {
   return Glob(setting.text());
 }
 
+/// A pattern that can hardly match filters in silence, so the usual slips get a warning.
+void check_rule(const Setting& rule, Diagnostics& diagnostics) {
+  for (const std::string_view field : {"source", "type", "actor", "ref"}) {
+    warn_of_slips(rule[field], field == "source" || field == "type", diagnostics);
+  }
+}
+
 }  // namespace
 
 Rule::Rule(const Setting& setting)
@@ -31,12 +38,14 @@ bool Rule::matches(Facts& facts) const {
 
 Type rule_type() {
   return types::strict_object(
-      "Rule", {{"source", glob_type(),
-                "Tried on the source name (`github`) and on the `source` attribute."},
-               {"type", glob_type(), "Tried on the type, with and without GitHub's action."},
-               {"actor", glob_type(), "Tried on `data.sender.login`."},
-               {"ref", glob_type(), "Tried on `data.ref`."},
-               {"where", where_type(), "For each field path, a value or an object of operators."}});
+      "Rule",
+      {{"source", glob_type(),
+        "Tried on the source name (`github`) and on the `source` attribute."},
+       {"type", glob_type(), "Tried on the type, with and without GitHub's action."},
+       {"actor", glob_type(), "Tried on `data.sender.login`."},
+       {"ref", glob_type(), "Tried on `data.ref`."},
+       {"where", where_type(), "For each field path, a value or an object of operators."}},
+      check_rule);
 }
 
 }  // namespace kite

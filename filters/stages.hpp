@@ -29,6 +29,9 @@ struct RoutedSink {
   Importance threshold;
 };
 
-void add_routes(Pipeline& pipeline, std::vector<RoutedSink> sinks);
+Option routes_option();
+void check_routes(const Setting& routes, const std::vector<std::string>& sink_names,
+                  Diagnostics& diagnostics);
+void add_routes(Pipeline& pipeline, const Setting& routes, const std::vector<RoutedSink>& sinks);
 
 }  // namespace kite

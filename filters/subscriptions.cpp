@@ -56,6 +56,14 @@ struct Subscription {
   }
 };
 
+void check_subscription(const Setting& entry, Diagnostics& diagnostics) {
+  for (const Setting& field : entry.items()) {
+    // As a substring, `com.github.` is a fine prefix.
+    if (field.name() == "source" || !field.text().ends_with('.'))
+      warn_of_slips(field, true, diagnostics);
+  }
+}
+
 Type pattern_type() {
   return types::parsed_text("substring or glob",
                             [](const std::string& text) { const Pattern pattern(text); });
@@ -69,7 +77,8 @@ Option subscriptions_option() {
       types::list(types::strict_object(
           "Subscription",
           {{"source", pattern_type(), "Looked for in the event's `source` and `type`."},
-           {"type", pattern_type(), "Looked for in the type, with and without GitHub's action."}})),
+           {"type", pattern_type(), "Looked for in the type, with and without GitHub's action."}},
+          check_subscription)),
       "Which events to take from a relay or a file: those that match any entry. Without any, all."};
 }
 

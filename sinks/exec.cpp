@@ -1,4 +1,7 @@
+#include <poll.h>
 #include <sysexits.h>
+
+#include <csignal>
 
 #include "delivery/sink.hpp"
 #include "event/variables.hpp"
@@ -14,11 +17,15 @@ Verdict verdict_for(const Exit& exit) {
   return Verdict::failed(exit.describe());
 }
 
+bool stdout_is_closed() {
+  pollfd output{STDOUT_FILENO, 0, 0};
+  return poll(&output, 1, 0) > 0;
+}
+
 class Run final : public Attempt {
  public:
-  Run(Loop& loop, Command command, Done done)
-      : child_(loop, std::move(command),
-               [done = std::move(done)](const Exit& exit) { done(verdict_for(exit)); }) {}
+  Run(Loop& loop, Command command, std::function<void(const Exit&)> on_exit)
+      : child_(loop, std::move(command), std::move(on_exit)) {}
 
   bool interrupt() override {
     child_.terminate();
@@ -32,7 +39,7 @@ class Run final : public Attempt {
 class ExecSink final : public Sink {
  public:
   ExecSink(const Setting& setting, const SinkContext& context)
-      : loop_(context.loop), script_(setting["command"].text()) {
+      : loop_(context.loop), host_(context.host), script_(setting["command"].text()) {
     if (setting["batch"]) batch_window_ = setting["batch"].duration();
   }
 
@@ -53,11 +60,20 @@ class ExecSink final : public Sink {
     }
     command.variables.emplace_back("KITE_IMPORTANCE", name_of(highest));
     command.variables.emplace_back("KITE_ATTEMPT", std::to_string(batch.front().attempt));
-    return std::make_unique<Run>(loop_, std::move(command), std::move(done));
+    return std::make_unique<Run>(
+        loop_, std::move(command), [this, done = std::move(done)](const Exit& exit) {
+          // Every later command would die the same way, and its event become a dead letter.
+          constexpr int kShellSignalBase = 128;
+          if ((exit.signal == SIGPIPE || exit.status == kShellSignalBase + SIGPIPE) &&
+              stdout_is_closed())
+            host_.finish();
+          done(verdict_for(exit));
+        });
   }
 
  private:
   Loop& loop_;
+  SinkHost& host_;
   std::string script_;
   std::optional<Millis> batch_window_;
 };

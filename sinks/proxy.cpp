@@ -7,6 +7,8 @@
 namespace kite {
 namespace {
 
+constexpr std::size_t kMaxHeaderBytes = 256 * kKiB;
+
 /// Credentials, and what described the first hop and would be wrong on this one.
 constexpr std::array<std::string_view, 14> kNotForwarded{"authorization",
                                                          "host",
@@ -83,6 +85,13 @@ class ProxySink final : public Sink {
     Headers headers = forwarded_headers(*delivery.event);
     add_own_headers(headers, delivery);
     set_header(headers, "content-type", body.content_type);
+    std::size_t header_bytes = 0;
+    for (const auto& [name, value] : headers) header_bytes += name.size() + value.size() + 4;
+    if (header_bytes > kMaxHeaderBytes) {
+      done(Verdict::rejected(fmt::format("its headers would be larger than the limit of {} KiB",
+                                         kMaxHeaderBytes / kKiB)));
+      return nullptr;
+    }
     return std::make_unique<HttpAttempt>(
         loop_, HttpRequest{target_, std::move(headers), std::move(body.bytes), connect_timeout_},
         std::move(done));

@@ -17,4 +17,9 @@ const std::vector<SinkKind>& sink_kinds() {
   return kinds;
 }
 
+StdioUse stdio_use_of(const Setting& sink) {
+  const SinkKind& kind = kind_of(sink_kinds(), sink);
+  return kind.stdio_use ? kind.stdio_use(sink) : StdioUse::none;
+}
+
 }  // namespace kite

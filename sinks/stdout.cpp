@@ -7,24 +7,39 @@
 namespace kite {
 namespace {
 
-LineWriter::Result write_lines(const std::vector<std::string>& lines) {
-  LineWriter::Result result;
-  while (result.count < lines.size()) {
-    // A pipe takes up to PIPE_BUF whole or not at all, so a stop never cuts a short line in two.
-    std::string chunk = lines[result.count];
-    std::size_t end = result.count + 1;
-    while (end < lines.size() && chunk.size() + lines[end].size() <= PIPE_BUF)
-      chunk += lines[end++];
-    if (const int error = write_all(STDOUT_FILENO, chunk); error != 0) {
+/// Used on the writer's thread only.
+class Printer {
+ public:
+  LineWriter::Result print(const std::vector<std::string>& lines) {
+    LineWriter::Result result;
+    while (result.count < lines.size()) {
+      // A pipe takes up to PIPE_BUF whole or not at all, so a stop never cuts a short line in two.
+      std::string chunk = (is_torn_ ? "\n" : "") + lines[result.count];
+      for (std::size_t next = result.count + 1;
+           next < lines.size() && chunk.size() + lines[next].size() <= PIPE_BUF; ++next) {
+        chunk += lines[next];
+      }
+      std::string_view unwritten = chunk;
+      const int error = write_from(STDOUT_FILENO, unwritten);
+      if (const std::string_view written(chunk.data(), chunk.size() - unwritten.size());
+          !written.empty()) {
+        result.count += static_cast<std::size_t>(std::count(written.begin(), written.end(), '\n')) -
+                        (is_torn_ ? 1 : 0);
+        is_torn_ = !written.ends_with('\n');
+      }
+      if (error == 0) continue;
       result.trouble = error == EPIPE || error == ECONNRESET
                            ? Verdict::absent("stdout is closed")
                            : Verdict::unavailable("cannot write to stdout: " + errno_text(error));
       break;
     }
-    result.count = end;
+    return result;
   }
-  return result;
-}
+
+ private:
+  /// A failed write left part of a line, which must be ended before the line is written again.
+  bool is_torn_ = false;
+};
 
 class StdoutSink final : public Sink {
  public:
@@ -32,7 +47,7 @@ class StdoutSink final : public Sink {
       : json_(setting["json"].flag()),
         compact_(setting["compact"].flag()),
         host_(context.host),
-        writer_(context.loop, write_lines) {}
+        writer_(context.loop, std::bind_front(&Printer::print, std::make_shared<Printer>())) {}
 
   SinkTraits traits() const override { return {.window = LineWriter::kWindow}; }
 
@@ -66,8 +81,11 @@ SinkKind stdout_sink() {
   return {{"stdout",
            "Prints a line for each event.",
            {{"json", types::flag(), "Print the whole event. It wins over `compact`.", "false"},
-            {"compact", types::flag(), "Print only the summary, or else the type.", "false"}}},
-          open_sink<StdoutSink>};
+            {"compact", types::flag(), "Print only the summary, or else the type.", "false"}},
+           {},
+           without_effect({"concurrency", "timeout"})},
+          open_sink<StdoutSink>,
+          [](const Setting&) { return StdioUse::prints; }};
 }
 
 }  // namespace kite

@@ -22,6 +22,7 @@ void check_socket(const Setting& setting, Diagnostics& diagnostics) {
   } catch (const Error& error) {
     diagnostics.error(setting["mode"], error.what());
   }
+  without_effect({"concurrency"})(setting, diagnostics);
   const json::View group = setting["group"].json();
   if (group.has_value() && group.text().empty() && !group.unsigned_integer()) {
     diagnostics.error(setting["group"], "expected a group's name or number");

@@ -1,6 +1,8 @@
 #include "base/crypto.hpp"
 
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
+#include <openssl/hmac.h>
 #include <openssl/rand.h>
 #include <openssl/sha.h>
 
@@ -23,6 +25,27 @@ std::string sha256(std::string_view bytes) {
   std::string digest(SHA256_DIGEST_LENGTH, '\0');
   SHA256(readable(bytes), bytes.size(), writable(digest));
   return digest;
+}
+
+std::string hmac_sha256(std::string_view key, std::string_view message) {
+  std::string digest(SHA256_DIGEST_LENGTH, '\0');
+  if (HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), readable(message),
+           message.size(), writable(digest), nullptr) == nullptr) {
+    throw Error("cannot compute a signature");
+  }
+  return digest;
+}
+
+bool secrets_equal(std::string_view a, std::string_view b) {
+  return CRYPTO_memcmp(sha256(a).data(), sha256(b).data(), SHA256_DIGEST_LENGTH) == 0;
+}
+
+std::string to_base64(std::string_view bytes) {
+  // OpenSSL ends it with a zero byte.
+  std::string text((bytes.size() + 2) / 3 * 4 + 1, '\0');
+  EVP_EncodeBlock(writable(text), readable(bytes), static_cast<int>(bytes.size()));
+  text.pop_back();
+  return text;
 }
 
 std::string random_bytes(std::size_t count) {

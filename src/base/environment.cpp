@@ -52,9 +52,12 @@ std::optional<Variables::value_type> take_assignment(std::string_view& rest) {
     return {{std::string(name),
              std::string(trim(raw.substr(0, std::min(raw.find(" #"), raw.find("\t#")))))}};
   }
-  rest.remove_prefix(static_cast<std::size_t>(value.data() - rest.data()));
-  auto quoted = take_quoted(rest);
-  if (!quoted) return std::nullopt;
+  std::string_view after = rest.substr(static_cast<std::size_t>(value.data() - rest.data()));
+  auto quoted = take_quoted(after);
+  // Text after the closing quote means that it opens some later line's value.
+  const std::string_view trailing = trim(after.substr(0, after.find('\n')));
+  if (!quoted || !(trailing.empty() || trailing.starts_with('#'))) return std::nullopt;
+  rest = after;
   return {{std::string(name), std::move(*quoted)}};
 }
 
@@ -117,12 +120,19 @@ void load_dotenv() {
   struct stat status {};
   if (stat(".env", &status) != 0 || S_ISDIR(status.st_mode)) return;
   try {
-    const Dotenv dotenv = parse_dotenv(read_text_file(".env", kMaxDotenvBytes));
+    std::string text = read_text_file(".env", kMaxDotenvBytes);
+    if (!contains(text, "\n")) std::replace(text.begin(), text.end(), '\r', '\n');
+    const Dotenv dotenv = parse_dotenv(text);
     for (const std::size_t line : dotenv.unreadable_lines) {
       log::warn(".env:{}: skipped, because it is not of the form NAME=value", line);
     }
     // Backwards, so that the last of two assignments wins, as in a shell.
     for (auto at = dotenv.variables.rbegin(); at != dotenv.variables.rend(); ++at) {
+      if (at->first.starts_with("KITE_") &&
+          (contains(at->second, "${") || contains(at->second, "\u00A0"))) {
+        log::warn(".env: {} is taken as it is written, with its ${{...}} or no-break space",
+                  at->first);
+      }
       setenv(at->first.c_str(), at->second.c_str(), 0);
     }
   } catch (const Error& error) {

@@ -57,7 +57,9 @@ std::string read_text_file(const std::string& path, std::size_t max_bytes) {
   }
 }
 
-int write_all(int fd, std::string_view bytes) {
+int write_all(int fd, std::string_view bytes) { return write_from(fd, bytes); }
+
+int write_from(int fd, std::string_view& bytes) {
   while (!bytes.empty()) {
     const ssize_t count = write(fd, bytes.data(), bytes.size());
     if (count >= 0) {
@@ -74,6 +76,18 @@ bool file_exists(const std::string& path) { return access(path.c_str(), F_OK) ==
 std::string folder_of(const std::string& path) {
   const std::string folder = std::filesystem::path(path).parent_path();
   return folder.empty() ? "." : folder;
+}
+
+std::string behind_links(const std::string& path) {
+  constexpr int kMaxLinks = 40;
+  std::filesystem::path current = path;
+  for (int link = 0; link < kMaxLinks; ++link) {
+    std::error_code not_a_link;
+    const auto target = std::filesystem::read_symlink(current, not_a_link);
+    if (not_a_link) break;
+    current = current.parent_path() / target;
+  }
+  return current;
 }
 
 void make_folders(const std::string& path) {

@@ -20,9 +20,13 @@ std::string read_text_file(const std::string& path, std::size_t max_bytes);
 
 /// Returns 0, or the `errno` that stopped it.
 int write_all(int fd, std::string_view bytes);
+/// The same, and leaves in `bytes` what was not written.
+int write_from(int fd, std::string_view& bytes);
 
 bool file_exists(const std::string& path);
 std::string folder_of(const std::string& path);
+/// Where a symbolic link leads in the end, whether or not that exists. Any other path is unchanged.
+std::string behind_links(const std::string& path);
 
 /// Creates the missing folders of a path, with mode 0700.
 void make_folders(const std::string& path);

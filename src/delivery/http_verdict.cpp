@@ -33,9 +33,16 @@ Millis connect_timeout_for(const Setting& sink) {
 
 HttpAttempt::HttpAttempt(Loop& loop, HttpRequest request, Done done,
                          std::function<Verdict(const HttpAnswer&)> judge)
-    : call_(loop, std::move(request),
-            [done = std::move(done), judge = std::move(judge)](const HttpAnswer& answer) {
-              done(judge(answer));
-            }) {}
+    : conclude_([done = std::move(done), judge = std::move(judge)](const HttpAnswer& answer) {
+        done(judge(answer));
+      }),
+      call_(loop, std::move(request), conclude_) {}
+
+bool HttpAttempt::interrupt() {
+  // A handler that has said 200 has the event, even if it never ends its body.
+  const HttpAnswer answer{.status = call_.status_so_far()};
+  if (answer.ok()) conclude_(answer);
+  return answer.ok();
+}
 
 }  // namespace kite

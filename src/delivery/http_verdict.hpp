@@ -20,7 +20,10 @@ class HttpAttempt final : public Attempt {
   HttpAttempt(Loop& loop, HttpRequest request, Done done,
               std::function<Verdict(const HttpAnswer&)> judge = verdict_for);
 
+  bool interrupt() override;
+
  private:
+  std::function<void(const HttpAnswer&)> conclude_;
   HttpCall call_;
 };
 

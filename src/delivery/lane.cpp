@@ -24,14 +24,11 @@ Lane::Lane(std::string name, const Setting& setting, Clock& clock, std::unique_p
       ledger_(std::move(ledger)),
       pump_timer_(clock.timer([this] { pump(); })),
       batch_timer_(clock.timer([this] { pump(); })),
-      backlog_(*ledger_, {[this] { pump(); },
-                          [this](const Delivery& delivery, Status status, std::string reason) {
-                            settle(delivery, {delivery.seq, status, delivery.attempt - 1,
-                                              std::move(reason), clock_.now()});
-                          }}),
       outage_(name_, clock, [this] { pump(); }),
       sink_(open(*this)),
-      policy_(setting, sink_->traits()) {
+      policy_(setting, sink_->traits()),
+      backlog_(name_, policy_, clock, *ledger_,
+               {[this] { pump(); }, std::bind_front(&Lane::note, this)}) {
   schedule();
 }
 
@@ -39,7 +36,7 @@ Lane::~Lane() = default;
 
 void Lane::wake(Seq lowest) {
   backlog_.wake(lowest);
-  if (!stopped_) backlog_.refill();
+  refill();
 }
 
 void Lane::stop() {
@@ -48,12 +45,15 @@ void Lane::stop() {
     const auto& [ticket, slot] = *at++;
     if (slot.backing_off) vacate(ticket);
   }
+  if (policy_.cancel_at_stop) {
+    for (auto& [ticket, slot] : slots_) report(ticket, Verdict::unavailable({}));
+  }
   schedule();
 }
 
 void Lane::interrupt() {
   pump();
-  interrupted_ = true;
+
   for (auto& [ticket, slot] : slots_) cut_short(ticket, slot);
 }
 
@@ -87,8 +87,13 @@ void Lane::pump() {
     start(std::move(next));
   }
   record_updates();
-  if (!stopped_) backlog_.refill();
+  refill();
   listener_.on_progress();
+}
+
+void Lane::refill() {
+  // Reading can settle events too, and those must not pile up while the disk is full.
+  if (!stopped_ && updates_.size() < kMaxUnrecorded) backlog_.refill();
 }
 
 bool Lane::may_start() const {
@@ -112,7 +117,7 @@ std::vector<Delivery> Lane::take_next() {
   std::vector<Delivery> next;
   do {
     next.push_back(backlog_.take());
-    next.back().in_envelope = policy_.envelope;
+
   } while (policy_.batch_window && next.size() < kMaxBatchEvents && backlog_.peek() != nullptr);
   return next;
 }
@@ -128,10 +133,7 @@ void Lane::start(std::vector<Delivery> deliveries) {
     report(ticket, Verdict::unavailable(error.what()));
   }
   if (!slot.attempt || !policy_.timeout) return;
-  slot.timer = clock_.timer([this, ticket, &slot] {
-    slot.timed_out = true;
-    cut_short(ticket, slot);
-  });
+  slot.timer = clock_.timer([this, ticket, &slot] { cut_short(ticket, slot); });
   slot.timer->start(*policy_.timeout);
 }
 
@@ -144,7 +146,19 @@ void Lane::report(Ticket ticket, Verdict verdict) {
 }
 
 void Lane::cut_short(Ticket ticket, Slot& slot) {
-  if (!slot.attempt || !slot.attempt->interrupt()) report(ticket, Verdict::failed({}));
+  const std::size_t earlier_reports = reports_.size();
+  const bool will_report = slot.attempt && slot.attempt->interrupt();
+  slot.cut_short = reports_.size() == earlier_reports;
+  if (!will_report) report(ticket, Verdict::failed({}));
+}
+
+/// Events behind this one were only waiting for their turn.
+void Lane::restart_timeouts_after(Ticket ticket) {
+  if (!policy_.timeout) return;
+  for (auto later = slots_.upper_bound(ticket); later != slots_.end(); ++later) {
+    const Slot& slot = later->second;
+    if (slot.timer && !slot.backing_off) slot.timer->start(*policy_.timeout);
+  }
 }
 
 Lane::Slot& Lane::occupy(Ticket ticket, std::vector<Delivery> deliveries) {
@@ -165,43 +179,46 @@ void Lane::conclude(Ticket ticket, Verdict verdict) {
   const auto slot = slots_.find(ticket);
   if (slot == slots_.end()) return;
   // A command that exits 0 when it is told to end has not done its job.
-  if (slot->second.timed_out) {
+  if (slot->second.cut_short) {
     verdict =
         Verdict::failed("timed out after " + format_duration(policy_.timeout.value_or(Millis(0))));
   }
   std::vector<Delivery> deliveries = vacate(ticket);
-  if (interrupted_) return;
+  // A stop often signals the commands too, so a failure now says nothing of the event.
+  if (stopped_ && verdict.kind == Verdict::Kind::failed) return;
+  if (policy_.is_pipelined && verdict.kind == Verdict::Kind::delivered)
+    restart_timeouts_after(ticket);
 
-  if (verdict.kind != Verdict::Kind::delivered) last_error_ = verdict.reason;
+  const bool skipped = verdict.kind == Verdict::Kind::skipped;
+  const bool is_over = skipped || verdict.kind == Verdict::Kind::delivered;
+  if (!is_over && !stopped_) last_error_ = verdict.reason;
   if (verdict.kind == Verdict::Kind::unavailable) {
     if (!stopped_) outage_.note(verdict);
-    for (Delivery& delivery : deliveries) backlog_.put_back(std::move(delivery));
+    for (Delivery& delivery : deliveries) backlog_.put_back(std::move(delivery), false);
     return;
   }
   outage_.end();
-  if (verdict.kind != Verdict::Kind::delivered) {
+  if (!is_over) {
     fail(std::move(deliveries), verdict);
     return;
   }
   for (const Delivery& delivery : deliveries) {
-    settle(delivery,
-           {delivery.seq, Status::delivered, delivery.attempt, verdict.reason, clock_.now()});
+    if (skipped) log::warn("sink {}: #{} was skipped: {}", name_, delivery.seq, verdict.reason);
+    note({delivery.seq, skipped ? Status::filtered : Status::delivered, delivery.attempt,
+          verdict.reason, clock_.now()});
   }
 }
 
 void Lane::fail(std::vector<Delivery> deliveries, const Verdict& verdict) {
   std::vector<Delivery> to_retry;
   for (Delivery& delivery : deliveries) {
-    DeliveryUpdate update{delivery.seq,   Status::ready, delivery.attempt,
-                          verdict.reason, clock_.now(),  true};
-    if (verdict.kind == Verdict::Kind::rejected || delivery.attempt >= policy_.max_attempts) {
-      update.status = Status::failed;
-      settle(delivery, std::move(update));
-    } else {
-      updates_.push_back(std::move(update));
-      ++delivery.attempt;
-      to_retry.push_back(std::move(delivery));
-    }
+    const bool is_dead =
+        verdict.kind == Verdict::Kind::rejected || delivery.attempt >= policy_.max_attempts;
+    note({delivery.seq, is_dead ? Status::failed : Status::ready, delivery.attempt, verdict.reason,
+          clock_.now(), true});
+    if (is_dead) continue;
+    ++delivery.attempt;
+    to_retry.push_back(std::move(delivery));
   }
   if (!to_retry.empty() && !stopped_) back_off(std::move(to_retry), verdict.reason);
 }
@@ -215,20 +232,24 @@ void Lane::back_off(std::vector<Delivery> deliveries, const std::string& reason)
   Slot& slot = occupy(ticket, std::move(deliveries));
   slot.backing_off = true;
   slot.timer = clock_.timer([this, ticket] {
-    for (Delivery& delivery : vacate(ticket)) backlog_.put_back(std::move(delivery));
+    for (Delivery& delivery : vacate(ticket)) backlog_.put_back(std::move(delivery), true);
     pump();
   });
   slot.timer->start(delay);
 }
 
-void Lane::settle(const Delivery& delivery, DeliveryUpdate update) {
+void Lane::note(DeliveryUpdate update) {
   if (update.status == Status::failed) {
-    log::error("sink {}: #{} is a dead letter after {}: {}", name_, delivery.seq,
+    log::error("sink {}: #{} is a dead letter after {}: {}", name_, update.seq,
                plural(update.attempts, "attempt"), update.reason);
   } else {
-    log::debug("sink {}: #{} {}", name_, delivery.seq, name_of(update.status));
+    log::debug("sink {}: #{} is {} ({})", name_, update.seq, name_of(update.status), update.reason);
   }
-  ++unrecorded_;
+  update.rate_use = backlog_.unrecorded_rate_use(update.seq);
+  if (is_settled(update.status)) {
+    ++unrecorded_;
+    backlog_.finish(update.seq);
+  }
   updates_.push_back(std::move(update));
 }
 

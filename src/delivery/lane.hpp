@@ -32,6 +32,8 @@ class Lane final : SinkHost, Pinned {
   /// The ledger has new waiting events, from `lowest` on.
   void wake(Seq lowest);
 
+  void reopen() { sink_->reopen(); }
+
   /// Starts no more attempts, and lets those under way finish.
   void stop();
   /// After `stop`: ends the attempts under way. Their events stay waiting, with no attempt used.
@@ -55,7 +57,8 @@ class Lane final : SinkHost, Pinned {
     std::unique_ptr<Attempt> attempt;
     std::unique_ptr<Timer> timer;
     bool backing_off = false;
-    bool timed_out = false;
+    /// It was told to end, by its time-out or by a stop, before it had a verdict.
+    bool cut_short = false;
   };
 
   /// From the sink. One without a ticket says that it is available.
@@ -69,19 +72,21 @@ class Lane final : SinkHost, Pinned {
 
   void schedule();
   void pump();
+  void refill();
 
   bool may_start() const;
   std::vector<Delivery> take_next();
   void start(std::vector<Delivery> deliveries);
   void report(Ticket ticket, Verdict verdict);
   void cut_short(Ticket ticket, Slot& slot);
+  void restart_timeouts_after(Ticket ticket);
 
   std::vector<Delivery> vacate(Ticket ticket);
   Slot& occupy(Ticket ticket, std::vector<Delivery> deliveries);
   void conclude(Ticket ticket, Verdict verdict);
   void fail(std::vector<Delivery> deliveries, const Verdict& verdict);
   void back_off(std::vector<Delivery> deliveries, const std::string& reason);
-  void settle(const Delivery& delivery, DeliveryUpdate update);
+  void note(DeliveryUpdate update);
   void record_updates();
 
   std::string name_;
@@ -90,7 +95,6 @@ class Lane final : SinkHost, Pinned {
   std::unique_ptr<Ledger> ledger_;
   std::unique_ptr<Timer> pump_timer_;
   std::unique_ptr<Timer> batch_timer_;
-  Backlog backlog_;
   Outage outage_;
 
   std::vector<Report> reports_;
@@ -102,11 +106,12 @@ class Lane final : SinkHost, Pinned {
   std::size_t unrecorded_ = 0;
   bool recording_ = false;
   bool stopped_ = false;
-  bool interrupted_ = false;
+
   std::string last_error_;
 
   std::unique_ptr<Sink> sink_;
   Policy policy_;
+  Backlog backlog_;
   Ticket next_ticket_ = 0;
   std::size_t slot_bytes_ = 0;
   // After the sink, so that attempts are destroyed before it.

@@ -25,17 +25,17 @@ void Outage::note(const Verdict& verdict) {
   reason_ = verdict.reason.empty() ? "no reason was given" : verdict.reason;
   awaiting_announcement_ = verdict.will_announce;
   if (awaiting_announcement_) return;
-  if (!probe_timer_->active()) wait_is_binding_ = false;
-  if (verdict.retry_after && !wait_is_binding_) {
-    wait_is_binding_ = true;
-    probe_timer_->start(std::min(*verdict.retry_after, kMaxRetryAfter));
+  if (verdict.retry_after) {
+    not_before_ =
+        std::max(not_before_, clock_.uptime() + std::min(*verdict.retry_after, kMaxRetryAfter));
+    probe_timer_->start(not_before_ - clock_.uptime());
   } else if (!probe_timer_->active()) {
     probe_timer_->start(kProbes.after(++probes_));
   }
 }
 
 void Outage::end() {
-  if (!since_ || (wait_is_binding_ && probe_timer_->active())) return;
+  if (!since_ || clock_.uptime() < not_before_) return;
   log::info("sink {} is back after {}", sink_name_, format_age(clock_.uptime() - *since_));
   since_.reset();
   reason_.clear();

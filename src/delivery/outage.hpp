@@ -34,7 +34,7 @@ class Outage : Pinned {
   unsigned probes_ = 0;
   bool awaiting_announcement_ = false;
   /// The other side named a time, which a verdict of an attempt already under way cannot undo.
-  bool wait_is_binding_ = false;
+  Millis not_before_{0};
 };
 
 }  // namespace kite

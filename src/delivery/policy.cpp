@@ -1,5 +1,7 @@
 #include "delivery/policy.hpp"
 
+#include "delivery/ledger.hpp"
+
 namespace kite {
 
 Policy::Policy(const Setting& sink, const SinkTraits& traits)
@@ -8,9 +10,19 @@ Policy::Policy(const Setting& sink, const SinkTraits& traits)
             sink["retry"]["max_interval"].duration()},
       timeout(sink["timeout"] ? sink["timeout"].duration() : traits.default_timeout),
       slots(traits.window.value_or(sink["concurrency"].count())),
+      is_pipelined(traits.window.has_value()),
       batch_window(traits.batch_window),
       sync_each_verdict(traits.sync_each_verdict),
-      envelope(traits.needs_envelope) {
+      cancel_at_stop(traits.cancel_at_stop),
+      envelope(traits.needs_envelope || sink["envelope"].flag()) {
+  if (sink["order_by"]) order_by.emplace(sink["order_by"].texts());
+  if (const Setting& given = sink["debounce"]) {
+    debounce = {Key(given["key"].texts()), given["quiet"].duration(),
+                given["max_wait"] ? std::optional(given["max_wait"].duration()) : std::nullopt};
+  }
+  if (const Setting& given = sink["rate_limit"]) {
+    rate_limit = {Key(given["key"].texts()), given["max"].count(), given["per"].duration()};
+  }
   // Someone who sets only a long first interval does not mean the default to cut it short.
   if (!sink["retry"]["max_interval"].given()) retry.max = std::max(retry.max, retry.initial);
 }
@@ -23,12 +35,42 @@ Options lane_options() {
         R"("1s")"},
        {"multiplier", types::number(1, 1000), "How much longer each later wait is.", "4"},
        {"max_interval", types::duration(Millis(0)), "The longest wait.", R"("64s")"}});
+  const Type debounce = types::strict_object(
+      "Debounce",
+      {{.name = "key",
+        .type = types::key_fields(),
+        .help = "Events with equal values form a burst.",
+        .required = true},
+       {.name = "quiet",
+        .type = types::duration(),
+        .help = "A burst is over after this long without an event.",
+        .required = true},
+       {"max_wait", types::duration(), "A burst is also over this long after its first event."}});
+  const Type rate_limit = types::strict_object(
+      "Rate limit", {{"key", types::key_fields(),
+                      "Each value has a limit of its own. Without it, all events share one."},
+                     {.name = "max",
+                      .type = types::count(1, kMaxRateUses),
+                      .help = "How many events may go out.",
+                      .required = true},
+                     {.name = "per",
+                      .type = types::duration(),
+                      .help = "In any span of this length.",
+                      .required = true}});
   return {
+      {"name", types::text(),
+       "For routes and the queue. Without it, `default` in `sink` and the type in `sinks`."},
       {"importance", types::importance(), "The lowest level delivered. Without it, every level."},
       {"retry", retry, "What follows a failed attempt.", "{}"},
       {"timeout", types::duration(),
        "For one attempt. Without it, 30s over HTTP and none elsewhere."},
-      {"concurrency", types::count(1, 256), "Attempts at once. Above 1, order is not kept.", "1"},
+      {"concurrency", types::count(1, 256),
+       "Attempts at once. Above 1, only `order_by` keeps order.", "1"},
+      {"order_by", types::key_fields(), "Events with equal values go one at a time, in order."},
+      {"envelope", types::flag(),
+       "Wrap the event with its seq, attempt, importance, reason and enrichment.", "false"},
+      {"debounce", debounce, "Of each burst, deliver only the newest event."},
+      {"rate_limit", rate_limit, "Make events wait when too many have gone out."},
   };
 }
 

@@ -18,6 +18,14 @@ std::string Delivery::line() const {
       .text();
 }
 
+Check without_effect(std::vector<std::string> options) {
+  return [options = std::move(options)](const Setting& sink, Diagnostics& diagnostics) {
+    for (const std::string& name : options) {
+      if (sink[name].given()) diagnostics.warn(sink[name], "it has no effect on this type of sink");
+    }
+  };
+}
+
 std::unique_ptr<Attempt> Sink::deliver_batch(std::span<const Delivery> /*batch*/, Done /*done*/) {
   throw std::logic_error("a sink with a batch window must implement deliver_batch");
 }

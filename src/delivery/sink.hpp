@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "delivery/sink_store.hpp"
 #include "event/record.hpp"
 #include "io/loop.hpp"
 #include "manifest/option.hpp"
@@ -33,6 +34,8 @@ struct Verdict {
     failed,
     /// It can never work.
     rejected,
+    /// The other side took it and chose to do nothing. It is recorded as filtered.
+    skipped,
   };
 
   Kind kind;
@@ -48,6 +51,7 @@ struct Verdict {
   static Verdict absent(std::string why) { return {Kind::unavailable, std::move(why), {}, true}; }
   static Verdict failed(std::string why) { return {Kind::failed, std::move(why)}; }
   static Verdict rejected(std::string why) { return {Kind::rejected, std::move(why)}; }
+  static Verdict skipped(std::string why) { return {Kind::skipped, std::move(why)}; }
 };
 
 /// Takes an attempt's verdict. Call it on the loop, at once or later; only the first call counts.
@@ -72,6 +76,8 @@ struct SinkTraits {
   /// A repeat is costly, so each verdict is synced before its place goes to the next attempt.
   bool sync_each_verdict = false;
   bool needs_envelope = false;
+  /// An attempt lasts until someone gets round to it, so a stop does not wait for it.
+  bool cancel_at_stop = false;
 };
 
 /// Where events go. Its constructor opens it, and may throw an Error; its destructor closes it.
@@ -88,6 +94,9 @@ class Sink : Pinned {
 
   /// One verdict for all. Only called on a sink whose traits have a `batch_window`.
   virtual std::unique_ptr<Attempt> deliver_batch(std::span<const Delivery> batch, Done done);
+
+  /// SIGHUP: files may have been rotated.
+  virtual void reopen() {}
 };
 
 /// What a sink may ask of kite. It outlives the sink.
@@ -105,12 +114,29 @@ class SinkHost {
 struct SinkContext {
   Loop& loop;
   SinkHost& host;
+  SinkStore& store;
+  std::string name;
 };
+
+enum class StdioUse {
+  none,
+  prints,
+  /// It speaks a protocol on stdin and stdout, so nothing else may use either.
+  owns,
+};
+
+/// A check for a sink that some of the common options mean nothing to.
+Check without_effect(std::vector<std::string> options);
 
 /// An entry of the registry in `sinks/registry.cpp`.
 struct SinkKind {
   Variant declaration;
   std::function<std::unique_ptr<Sink>(const Setting&, const SinkContext&)> open;
+  /// May be empty, for `none`.
+  std::function<StdioUse(const Setting&)> stdio_use;
+  /// May be empty. Runs before the queue is locked or any source connects, which both wait for its
+  /// call to `proceed`. If it stops the loop instead, kite exits quietly.
+  std::function<void(const Setting&, Loop&, Task proceed)> prelude;
 };
 
 template <typename Kind>

@@ -42,6 +42,7 @@ class Admission {
       return Receipt{revived ? Receipt::Kind::revived : Receipt::Kind::redelivered, *seq,
                      queue::status_of(queue_, *seq)};
     }
+    if (queue::was_evicted(queue_, *event)) return Receipt{Receipt::Kind::redelivered};
     if (!make_room(arrival)) return std::nullopt;
 
     const Seq seq = passage.record.seq = queue::append_payload(queue_, arrival.bytes);

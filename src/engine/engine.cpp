@@ -21,13 +21,6 @@ std::string stored_client_id(queue::Queue& queue, const std::string& manifest_na
   return id;
 }
 
-template <typename Kind>
-const Kind& kind_of(const std::vector<Kind>& kinds, const Setting& setting) {
-  return *std::find_if(kinds.begin(), kinds.end(), [&](const Kind& kind) {
-    return kind.declaration.name == setting["type"].text();
-  });
-}
-
 }  // namespace
 
 Engine::Engine(Loop& loop, Manifest manifest, std::unique_ptr<queue::Queue> queue,
@@ -55,9 +48,14 @@ Engine::Engine(Loop& loop, Manifest manifest, std::unique_ptr<queue::Queue> queu
       sweeper_(loop, storage_, manifest_.retention(), pipeline_->dedup_window,
                [this](const std::vector<Seq>& seqs) {
                  removed_dead_letters(seqs, "past dead_letter_retention");
-               }),
-      control_(loop, queue::control_socket_path(queue_path_),
-               std::bind_front(&Engine::answer, this)) {
+               }) {
+  try {
+    control_.emplace(loop, queue::control_socket_path(queue_path_),
+                     std::bind_front(&Engine::answer, this));
+  } catch (const Error& error) {
+    // Some file systems cannot hold a socket, and that need not stop the events.
+    log::warn("other commands cannot reach this kite: {}", error.what());
+  }
   open_sinks();
   open_sources(input);
   // Last, because it may make dead letters, and a start that fails must change nothing.
@@ -68,8 +66,10 @@ Engine::~Engine() = default;
 
 void Engine::open_sinks() {
   for (const NamedSetting& sink : manifest_.sinks()) {
+    SinkStore& store = *stores_.emplace_back(sink_store(storage_, sink.name));
     const auto open = [&](SinkHost& host) {
-      return kind_of(sink_kinds(), *sink.setting).open(*sink.setting, {loop_, host});
+      return kind_of(sink_kinds(), *sink.setting)
+          .open(*sink.setting, {loop_, host, store, sink.name});
     };
     lanes_.push_back(std::make_unique<Lane>(
         sink.name, *sink.setting, loop_,
@@ -83,9 +83,13 @@ void Engine::open_sinks() {
 
 void Engine::open_sources(const std::optional<std::string>& input) {
   const auto context = [this](const std::string& name) {
-    return SourceContext{loop_,      *this,
-                         name,       pipeline_->scopes,
-                         client_id_, [this](std::string_view counter) { counters_.add(counter); }};
+    return SourceContext{loop_,
+                         *this,
+                         name,
+                         pipeline_->scopes,
+                         client_id_,
+                         [this](std::string_view counter) { counters_.add(counter); },
+                         manifest_.acks_when_settled()};
   };
   if (input) {
     sources_.push_back({"input", open_file_source(*input, context("input"))});
@@ -141,7 +145,7 @@ void Engine::admitted(const Admitted& batch, std::span<Arrival> arrivals) {
     } else {
       any_pending = true;
     }
-    if (arrivals[i].on_safe) arrivals[i].on_safe(receipt);
+    if (arrivals[i].on_stored) arrivals[i].on_stored(receipt);
   }
   if (lowest_ready) wake_lanes(*lowest_ready);
   if (any_pending) enricher_.wake();
@@ -155,7 +159,9 @@ void Engine::enriched(std::span<const Outcome> outcomes) {
 
 void Engine::settled(std::span<const Outcome> outcomes) {
   for (const Outcome& outcome : outcomes) {
-    if (is_settled(outcome.status)) counters_.add(name_of(outcome.status));
+    if (!is_settled(outcome.status)) continue;
+    counters_.add(name_of(outcome.status));
+    for (const NamedSource& named : sources_) named.source->settled(outcome.seq);
   }
   if (!outcomes.empty()) intake_.retry();
   review_soon();
@@ -175,6 +181,10 @@ void Engine::storage_trouble(const std::optional<std::string>& trouble) {
     log::info("intake resumed: the queue can be written again");
   }
   review_soon();
+}
+
+void Engine::reopen_sinks() {
+  for (const auto& lane : lanes_) lane->reopen();
 }
 
 void Engine::wake_lanes(Seq lowest) {

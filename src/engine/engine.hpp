@@ -40,6 +40,8 @@ class Engine final : SourceHost, Pinned {
   /// call skips the wait.
   void stop(Ending ending = Ending::asked);
 
+  void reopen_sinks();
+
   Ending ending() const { return ending_; }
   const Counters& counters() const { return counters_; }
   /// What `kite queue stats` shows of a running kite, as JSON.
@@ -93,9 +95,10 @@ class Engine final : SourceHost, Pinned {
   Intake intake_;
   Enricher enricher_;
   Sweeper sweeper_;
+  std::vector<std::unique_ptr<SinkStore>> stores_;
   std::vector<std::unique_ptr<Lane>> lanes_;
   std::vector<NamedSource> sources_;
-  ControlServer control_;
+  std::optional<ControlServer> control_;
 };
 
 }  // namespace kite

@@ -19,6 +19,7 @@ constexpr Millis kInputPatience{30'000};
 void Engine::stop(Ending ending) {
   if (phase_ == Phase::running) {
     ending_ = ending;
+    if (ending == Ending::asked) log::info("stopping");
     enter(Phase::finishing_attempts);
   } else if (phase_ == Phase::finishing_attempts) {
     enter(Phase::interrupting);

@@ -42,12 +42,51 @@ void check_names_differ(const Setting& list, Diagnostics& diagnostics) {
   }
 }
 
+std::vector<NamedSetting> sinks_of(const Setting& root) {
+  const Setting& single = root["sink"];
+  if (!single) return named(root["sinks"]);
+  return {{single["name"].optional_text().value_or("default"), &single}};
+}
+
+void check_stdio(const std::vector<NamedSetting>& sinks, Diagnostics& diagnostics) {
+  for (const NamedSetting& owner : sinks) {
+    if (stdio_use_of(*owner.setting) != StdioUse::owns) continue;
+    for (const NamedSetting& other : sinks) {
+      if (&other == &owner || stdio_use_of(*other.setting) == StdioUse::none) continue;
+      diagnostics.error(
+          *other.setting,
+          fmt::format(R"(it needs stdout, which the sink "{}" speaks its protocol on)",
+                      owner.name));
+    }
+    return;
+  }
+}
+
+void check_manifest(const Setting& root, Diagnostics& diagnostics) {
+  if (root["sink"].given() && root["sinks"].given()) {
+    diagnostics.error(root["sinks"], R"(give either "sink" or "sinks", not both)");
+  } else if (!root["sink"].given() && !root["sinks"].given()) {
+    diagnostics.error(root, R"("sink" is missing: expected an object, or a list named "sinks")");
+  }
+  const std::vector<NamedSetting> sinks = sinks_of(root);
+  check_stdio(sinks, diagnostics);
+  std::vector<std::string> names;
+  names.reserve(sinks.size());
+  for (const NamedSetting& sink : sinks) names.push_back(sink.name);
+  // A sink that could not be read has no name, and routes to it are no second error.
+  if (names.size() >= std::max<std::size_t>(root["sinks"].items().size(), 1)) {
+    check_routes(root["routes"], names, diagnostics);
+  }
+}
+
 Type sources_type() {
   const Type source = types::variant(
       "Source", {{"name", types::text(), "For logs and the queue. Without it, the type."}},
       declarations_of(source_kinds()));
   return types::checked(types::list(source, 1), check_names_differ);
 }
+
+constexpr std::array<std::string_view, 2> kAckModes{"stored", "delivered"};
 
 Type queue_type() {
   return types::object(
@@ -57,26 +96,32 @@ Type queue_type() {
         R"("7d")"},
        {"dead_letter_retention", types::duration(Millis(0)), "How long dead letters stay.",
         R"("30d")"},
+       {"ack", types::choice(kAckModes),
+        "Acknowledge an event once it is synced, or only once every sink has settled it.",
+        R"("stored")"},
        {"max_size", types::count(1), "The most events to hold. Waiting ones are never removed."}});
 }
 
 Type declare_manifest() {
+  const Type sink = types::variant("Sink", lane_options(), declarations_of(sink_kinds()));
   return types::object(
-      "Manifest", {{.name = "name",
-                    .type = types::text(),
-                    .help = "Names the queue, and this client at the relay.",
-                    .required = true},
-                   {"sources", sources_type(), "Where events come from.", R"([{"type": "relay"}])"},
-                   subscriptions_option(),
-                   filters_option(),
-                   enrichment_option(),
-                   scoring_option(),
-                   {.name = "sink",
-                    .type = types::variant("Sink", lane_options(), declarations_of(sink_kinds())),
-                    .help = "Where events go.",
-                    .required = true},
-                   {"queue", queue_type(), "Where events are kept, and for how long.", "{}"},
-                   {"$schema", types::any("string"), "For editors; kite ignores it."}});
+      "Manifest",
+      {{.name = "name",
+        .type = types::text(),
+        .help = "Names the queue, and this client at the relay.",
+        .required = true},
+       {"sources", sources_type(), "Where events come from.", R"([{"type": "relay"}])"},
+       subscriptions_option(),
+       filters_option(),
+       enrichment_option(),
+       scoring_option(),
+       {"sink", sink, "Where events go. Either this or `sinks` is required."},
+       {"sinks", types::checked(types::list(sink, 1), check_names_differ),
+        "Several sinks, each with a lane of its own."},
+       routes_option(),
+       {"queue", queue_type(), "Where events are kept, and for how long.", "{}"},
+       {"$schema", types::any("string"), "For editors; kite ignores it."}},
+      check_manifest);
 }
 
 }  // namespace
@@ -133,11 +178,11 @@ std::shared_ptr<const Pipeline> Manifest::build_pipeline() const {
   add_filters(*pipeline, root["filters"]);
   add_enrichment(*pipeline, root["enrichment"]);
   add_scoring(*pipeline, root["scoring"]);
-  add_routes(*pipeline, std::move(routed));
+  add_routes(*pipeline, root["routes"], routed);
   return pipeline;
 }
 
-std::vector<NamedSetting> Manifest::sinks() const { return {{"default", &(*root_)["sink"]}}; }
+std::vector<NamedSetting> Manifest::sinks() const { return sinks_of(*root_); }
 
 std::vector<NamedSetting> Manifest::sources() const { return named((*root_)["sources"]); }
 

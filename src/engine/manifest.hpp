@@ -34,6 +34,7 @@ class Manifest {
   std::string name() const { return (*root_)["name"].text(); }
   std::string queue_path() const;
   queue::Retention retention() const;
+  bool acks_when_settled() const { return (*root_)["queue"]["ack"].text() == "delivered"; }
   std::shared_ptr<const Pipeline> build_pipeline() const;
 
   /// The settings are good for as long as this manifest, or a copy of it, lives.

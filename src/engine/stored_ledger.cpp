@@ -1,6 +1,8 @@
 #include "engine/stored_ledger.hpp"
 
+#include "base/limits.hpp"
 #include "queue/deliveries.hpp"
+#include "queue/payloads.hpp"
 
 namespace kite {
 namespace {
@@ -42,7 +44,58 @@ class StoredLedger final : public Ledger {
   Lifetime lifetime_;
 };
 
+class StoredSinkStore final : public SinkStore {
+ public:
+  StoredSinkStore(queue::Storage& storage, std::string sink)
+      : storage_(storage), sink_(std::move(sink)) {}
+
+  void read_delivered(Seq before, std::size_t max_count,
+                      std::function<void(std::vector<Record>)> done) override {
+    storage_.read(
+        [sink = sink_, before, max_count](queue::Queue& queue) {
+          return queue::read_delivered(queue, sink, before, max_count, kPageBytes);
+        },
+        lifetime_.bind(std::move(done)));
+  }
+
+  void read(Seq seq, std::function<void(std::optional<Record>)> done) override {
+    storage_.read(
+        [seq](queue::Queue& queue) {
+          Record record = queue::read_record(queue, seq);
+          return record.event ? std::optional(std::move(record)) : std::nullopt;
+        },
+        lifetime_.bind(std::move(done)));
+  }
+
+  void read_progress(Seq seq, std::function<void(std::string)> done) override {
+    // As a write, so that it sees a save that is still on its way.
+    storage_.write(
+        [sink = sink_, seq](queue::Queue& queue) { return queue::read_progress(queue, sink, seq); },
+        lifetime_.bind(std::move(done)));
+  }
+
+  void save_progress(Seq seq, std::string progress, Task done) override {
+    storage_.write(
+        [sink = sink_, seq, progress = std::move(progress)](queue::Queue& queue) {
+          queue::save_progress(queue, sink, seq, progress);
+          return true;
+        },
+        lifetime_.bind([done = std::move(done)](bool) { done(); }));
+  }
+
+ private:
+  static constexpr std::size_t kPageBytes = 2 * kMiB;
+
+  queue::Storage& storage_;
+  std::string sink_;
+  Lifetime lifetime_;
+};
+
 }  // namespace
+
+std::unique_ptr<SinkStore> sink_store(queue::Storage& storage, std::string sink) {
+  return std::make_unique<StoredSinkStore>(storage, std::move(sink));
+}
 
 std::unique_ptr<Ledger> stored_ledger(queue::Storage& storage, std::string sink,
                                       OnOutcomes on_outcomes) {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -9,12 +10,14 @@
 #include <map>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/limits.hpp"
 
 namespace kite {
 namespace {
 
 constexpr Millis kTerminateGrace{1000};
+constexpr std::size_t kMaxPipedBytes = 1 * kMiB;
 
 /// Waits for children. libuv's own spawn would give them sockets for stdin, which `/dev/stdin`
 /// cannot open, and would leave the orphans of PID 1 as zombies.
@@ -47,6 +50,24 @@ std::pair<Fd, Fd> make_pipe() {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw Error("cannot make a pipe: {}", errno_text());
   return {Fd(ends[0]), Fd(ends[1])};
+}
+
+/// A descriptor that gives `bytes` and then ends. They are all in it before the command starts, so
+/// the command gets them whole even if kite dies, and need not read them at all.
+Fd filled_input(std::string_view bytes) {
+  // A pipe where they fit, because some scripts ask whether stdin is one.
+  auto [reading, writing] = make_pipe();
+  if (bytes.size() <= kMaxPipedBytes &&
+      fcntl(writing.get(), F_SETPIPE_SZ, static_cast<int>(bytes.size())) >=
+          static_cast<int>(bytes.size()) &&
+      write_all(writing.get(), bytes) == 0) {
+    return std::move(reading);
+  }
+  Fd file(memfd_create("kite-event", MFD_CLOEXEC));
+  if (!file || write_all(file.get(), bytes) != 0 || lseek(file.get(), 0, SEEK_SET) != 0) {
+    throw Error("cannot prepare a command's input: {}", errno_text());
+  }
+  return file;
 }
 
 std::vector<std::string> environment_with(const Variables& added) {
@@ -103,32 +124,20 @@ pid_t spawn(Command& command, const Fd& input, const Fd& output) {
 void start_reaping(Loop& loop) { loop.service<Reaper>(); }
 
 std::string Exit::describe() const {
-  if (output_too_large) return "its output is larger than the limit";
   return status ? fmt::format("exit status {}", *status)
                 : fmt::format("killed by signal {}", signal);
 }
 
-void Child::Pipe::close() {
-  watch.reset();
-  fd.close();
-}
-
 Child::Child(Loop& loop, Command command, std::function<void(Exit)> on_exit)
-    : loop_(loop), command_(std::move(command)), on_exit_(std::move(on_exit)) {
+    : loop_(loop), max_output_bytes_(command.max_output_bytes), on_exit_(std::move(on_exit)) {
   auto& reaper = loop.service<Reaper>();
-  Fd its_input;
   Fd its_output;
-  std::tie(its_input, input_.fd) = make_pipe();
-  input_.watch.emplace(loop, input_.fd.get(), [this](Readiness) { write_input(); });
-  input_.watch->want({.writable = true});
-  if (command_.max_output_bytes) {
-    std::tie(output_.fd, its_output) = make_pipe();
-    output_.watch.emplace(loop, output_.fd.get(), [this](Readiness) { read_output(); });
-    output_.watch->want({.readable = true});
+  if (max_output_bytes_) {
+    std::tie(output_, its_output) = make_pipe();
+    output_watch_.emplace(loop, output_.get(), [this](Readiness) { read_output(); });
+    output_watch_->want({.readable = true});
   }
-  // What fits is in the pipe before the command starts, so it is whole even if kite dies now.
-  write_input();
-  pid_ = spawn(command_, its_input, its_output);
+  pid_ = spawn(command, filled_input(command.input), its_output);
   reaper.expect(pid_, [this](int status) { exited(status); });
 }
 
@@ -149,33 +158,28 @@ void Child::signal_group(int signal) const {
   if (pid_ != 0) kill(-pid_, signal);
 }
 
-void Child::write_input() {
-  const std::string_view rest = std::string_view(command_.input).substr(input_written_);
-  const ssize_t count = write(input_.fd.get(), rest.data(), rest.size());
-  if (count < 0 && (errno == EAGAIN || errno == EINTR)) return;
-  if (count > 0) input_written_ += static_cast<std::size_t>(count);
-  // A command is free to leave its input unread.
-  if (count < 0 || input_written_ == command_.input.size()) input_.close();
+void Child::close_output() {
+  output_watch_.reset();
+  output_.close();
 }
 
 void Child::read_output() {
   std::array<char, 64 * kKiB> buffer;
-  while (output_.fd) {
-    const ssize_t count = read(output_.fd.get(), buffer.data(), buffer.size());
+  while (output_) {
+    const ssize_t count = read(output_.get(), buffer.data(), buffer.size());
     if (count < 0 && (errno == EAGAIN || errno == EINTR)) return;
     if (count > 0) exit_.output.append(buffer.data(), static_cast<std::size_t>(count));
-    exit_.output_too_large = exit_.output.size() > command_.max_output_bytes;
+    exit_.output_too_large = exit_.output.size() > max_output_bytes_;
     if (exit_.output_too_large) signal_group(SIGKILL);
-    if (count <= 0 || exit_.output_too_large) output_.close();
+    if (count <= 0 || exit_.output_too_large) close_output();
   }
 }
 
 void Child::exited(int wait_status) {
-  if (kill_timer_ || command_.max_output_bytes) signal_group(SIGKILL);
+  if (kill_timer_ || max_output_bytes_) signal_group(SIGKILL);
   pid_ = 0;
   read_output();
-  input_.close();
-  output_.close();
+  close_output();
   if (WIFEXITED(wait_status)) exit_.status = WEXITSTATUS(wait_status);
   if (WIFSIGNALED(wait_status)) exit_.signal = WTERMSIG(wait_status);
   std::exchange(on_exit_, nullptr)(std::move(exit_));

@@ -52,24 +52,17 @@ class Child : Pinned {
   void terminate();
 
  private:
-  struct Pipe {
-    Fd fd;
-    std::optional<FdWatch> watch;
-    void close();
-  };
-
-  void write_input();
   void read_output();
+  void close_output();
   void exited(int wait_status);
   void signal_group(int signal) const;
 
   Loop& loop_;
-  Command command_;
+  std::optional<std::size_t> max_output_bytes_;
   std::function<void(Exit)> on_exit_;
   pid_t pid_ = 0;
-  Pipe input_;
-  std::size_t input_written_ = 0;
-  Pipe output_;
+  Fd output_;
+  std::optional<FdWatch> output_watch_;
   Exit exit_;
   std::unique_ptr<Timer> kill_timer_;
 };

@@ -90,6 +90,7 @@ class HttpCall::Transfer : Pinned {
     set(CURLOPT_USERAGENT, "kite");
     const auto proxy = proxy_for(request_.url);
     set(CURLOPT_PROXY, proxy ? proxy->text.c_str() : "");
+    if (proxy) set(CURLOPT_PROXYPORT, static_cast<long>(proxy->port));
     set(CURLOPT_NOPROXY, "");
     if (const auto roots = environment("SSL_CERT_FILE")) set(CURLOPT_CAINFO, roots->c_str());
     if (request_.body) {
@@ -110,9 +111,15 @@ class HttpCall::Transfer : Pinned {
 
   ~Transfer() { curl_multi_remove_handle(multi_.get(), easy_.get()); }
 
+  /// Once it has come it stands, whatever becomes of the answer's body.
+  int status() const {
+    const auto code = static_cast<int>(info<long>(CURLINFO_RESPONSE_CODE));
+    return code >= 200 ? code : 0;
+  }
+
   void finish(CURLcode code) {
-    if (code == CURLE_OK) {
-      answer_.status = static_cast<int>(info<long>(CURLINFO_RESPONSE_CODE));
+    answer_.status = status();
+    if (answer_.status != 0) {
       if (const auto seconds = info<curl_off_t>(CURLINFO_RETRY_AFTER); seconds > 0) {
         answer_.retry_after = std::chrono::seconds(std::min<curl_off_t>(seconds, INT32_MAX));
       }
@@ -122,9 +129,11 @@ class HttpCall::Transfer : Pinned {
                           ? "cannot connect to " + request_.url.authority()
                       : error_[0] != '\0' ? error_.data()
                                           : curl_easy_strerror(code);
+      const bool request_is_at_fault = code == CURLE_OUT_OF_MEMORY || code == CURLE_URL_MALFORMAT;
       // The only time-out that libcurl keeps here is the one for connecting.
-      answer_.unreachable = code == CURLE_COULDNT_CONNECT || code == CURLE_OPERATION_TIMEDOUT ||
-                            info<curl_off_t>(CURLINFO_PRETRANSFER_TIME_T) == 0;
+      answer_.unreachable =
+          code == CURLE_COULDNT_CONNECT || code == CURLE_OPERATION_TIMEDOUT ||
+          (info<curl_off_t>(CURLINFO_PRETRANSFER_TIME_T) == 0 && !request_is_at_fault);
     }
     std::exchange(done_, nullptr)(std::move(answer_));
   }
@@ -181,5 +190,7 @@ HttpCall::HttpCall(Loop& loop, HttpRequest request, std::function<void(HttpAnswe
           std::make_unique<Transfer>(loop.service<Multi>(), std::move(request), std::move(done))) {}
 
 HttpCall::~HttpCall() = default;
+
+int HttpCall::status_so_far() const { return transfer_->status(); }
 
 }  // namespace kite

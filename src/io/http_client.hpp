@@ -43,6 +43,9 @@ class HttpCall : Pinned {
   HttpCall(Loop& loop, HttpRequest request, std::function<void(HttpAnswer)> done);
   ~HttpCall();
 
+  /// 0 until the head of the answer has come.
+  int status_so_far() const;
+
   class Transfer;
 
  private:

@@ -33,6 +33,8 @@ void Stream::set_reading(bool reading) {
   update_watch();
 }
 
+void Stream::end_writing() { shutdown(socket_.get(), SHUT_WR); }
+
 void Stream::update_watch() { watch_.want({reading_, unsent_bytes() > 0}); }
 
 void Stream::read_some() {

@@ -25,6 +25,8 @@ class Stream : Pinned {
 
   void write(std::string_view bytes);
   void set_reading(bool reading);
+  /// Once nothing is unsent: tells the peer that no more will come.
+  void end_writing();
   std::size_t unsent_bytes() const { return unsent_.size() - sent_; }
 
  private:

@@ -1,5 +1,6 @@
 #include <deque>
 
+#include "base/crypto.hpp"
 #include "base/error.hpp"
 #include "base/limits.hpp"
 #include "io/lws_context.hpp"
@@ -47,6 +48,9 @@ class Client final : public WebSocket, LwsPeer {
         advance_timer_(loop.timer([this] { advance(); })),
         flow_timer_(loop.timer([this] { apply_flow(); })),
         close_timer_(loop.timer([this] { send_close_frame(); })) {
+    if (!target_.url.credentials.empty() && find_header(target_.headers, "authorization").empty()) {
+      target_.headers.emplace_back("authorization", "Basic " + to_base64(target_.url.credentials));
+    }
     // libwebsockets would look the name up on the loop, so it only ever sees numbers.
     resolver_.emplace(loop).run([host = first_hop().host] { return resolve(host); },
                                 [this](const Resolved& resolved) {

@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "event/importance.hpp"
 #include "event/key.hpp"
+#include "io/tcp.hpp"
 #include "io/url.hpp"
 
 namespace kite::types {
@@ -84,6 +85,10 @@ Type secret_name() {
     // It may be the secret itself, so it is not repeated.
     if (!is_variable_name(name)) throw Error("expected the name of an environment variable");
   });
+}
+
+Type listen_address() {
+  return parsed_text("address", [](const std::string& text) { ListenAddress::parse(text); });
 }
 
 Type importance() { return choice(kImportanceNames); }

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <span>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -59,6 +60,15 @@ struct Variant {
   Check check;
 };
 
+/// The entry of a registry whose `declaration` a variant setting was read by.
+template <typename Kind>
+const Kind& kind_of(const std::vector<Kind>& kinds, const Setting& setting) {
+  for (const Kind& kind : kinds) {
+    if (kind.declaration.name == setting["type"].text()) return kind;
+  }
+  throw std::logic_error("unregistered type " + setting["type"].text());
+}
+
 namespace types {
 
 Type flag();
@@ -81,6 +91,7 @@ Type checked(Type type, Check check);
 Type url(std::string_view scheme, std::string_view secure_scheme);
 /// The name of the variable that holds a secret. The secret itself is never in the manifest.
 Type secret_name();
+Type listen_address();
 Type importance();
 /// Fields as `Key` takes them.
 Type key_fields();

@@ -127,6 +127,10 @@ class SettingReader {
     // Any other string may be a secret or a URL with one, put in the wrong place.
     const bool is_shown = !value.is(json::Kind::string) || value.raw().size() == 2 ||
                           type.kind <= Kind::duration || type.kind == Kind::choice;
+    if (type.kind == Kind::text && value.text().find('\0') != std::string::npos) {
+      diagnostics_.error(setting, "a string cannot hold the character \\u0000");
+      return;
+    }
     const bool is_container = value.kind() >= json::Kind::array;
     const std::string found = is_shown && (!is_container || value.raw().size() == 2)
                                   ? clip(value.raw(), 60)

@@ -75,7 +75,10 @@ void HookRunner::start_waiting(std::size_t hook_index) {
 void HookRunner::start(JobRef job, const Hook& hook) {
   const auto on_exit = [this, job, &hook](const Exit& exit) {
     finish_hook(job,
-                job->timed_out     ? "timed out after " + format_duration(hook.timeout)
+                job->timed_out ? "timed out after " + format_duration(hook.timeout)
+                : exit.output_too_large
+                    ? fmt::format("its output is larger than the limit of {} MiB",
+                                  kMaxHookOutputBytes / kMiB)
                 : exit.succeeded() ? ""
                                    : exit.describe(),
                 exit.output);

@@ -30,6 +30,48 @@ std::int64_t orphan_all(Queue& queue, const std::string& sink, Instant now) {
   return count;
 }
 
+class PageFiller {
+ public:
+  PageFiller(Queue& queue, std::string_view sink, const PageRequest& request)
+      : queue_(queue), sink_(sink), request_(request) {}
+
+  /// Adds what waits strictly between two seqs. Returns false if some of it did not fit.
+  bool add_between(Seq after, Seq before) {
+    Rows rows = queue_.query(
+        "SELECT seq, attempts, replayed, burst_since FROM deliveries INDEXED BY deliveries_waiting "
+        "WHERE sink = ? AND status = 2 AND seq > ? AND seq < ? ORDER BY seq",
+        sink_, after, before);
+    for (; rows.next(); bytes_ += page.items.back().record.bytes()) {
+      page.more = page.items.size() >= request_.max_count || bytes_ >= request_.max_bytes;
+      if (page.more) return false;
+      page.items.push_back({read_record(queue_, rows.integer(0)), rows.as<unsigned>(1),
+                            rows.integer(2) != 0,
+                            rows.is_null(3) ? std::nullopt : std::optional(rows.instant(3))});
+    }
+    return true;
+  }
+
+  Page page;
+
+ private:
+  Queue& queue_;
+  std::string_view sink_;
+  const PageRequest& request_;
+  std::size_t bytes_ = 0;
+};
+
+std::vector<RateUse> read_rate_uses(Queue& queue, std::string_view sink) {
+  std::vector<RateUse> uses;
+  for (Rows rows = queue.query("SELECT key, at, expires_at FROM rate_uses WHERE sink = ? ORDER BY "
+                               "expires_at DESC LIMIT ?",
+                               sink, kMaxRateUses);
+       rows.next();) {
+    uses.push_back({rows.text(0), rows.instant(1), rows.instant(2)});
+  }
+  std::reverse(uses.begin(), uses.end());
+  return uses;
+}
+
 }  // namespace
 
 std::vector<Orphans> register_sinks(Queue& queue, const std::vector<SinkEntry>& sinks,
@@ -44,6 +86,7 @@ std::vector<Orphans> register_sinks(Queue& queue, const std::vector<SinkEntry>& 
   std::vector<Orphans> orphans;
   for (const std::string& name : gone) {
     queue.run("DELETE FROM sinks WHERE name = ?", name);
+    queue.run("DELETE FROM rate_uses WHERE sink = ?", name);
     if (const auto count = orphan_all(queue, name, now); count > 0)
       orphans.push_back({name, count});
   }
@@ -58,26 +101,34 @@ std::vector<Orphans> register_sinks(Queue& queue, const std::vector<SinkEntry>& 
 
 Page read_waiting(Queue& queue, std::string_view sink, const PageRequest& request) {
   const Transaction snapshot(queue, Database::Access::read);
-  Rows rows = queue.query(
-      "SELECT seq, attempts, replayed FROM deliveries INDEXED BY deliveries_waiting "
-      "WHERE sink = ? AND status = 2 AND seq > ? AND seq < ? ORDER BY seq",
-      sink, request.after,
-      first_waiting_for_hooks(queue).value_or(std::numeric_limits<Seq>::max()));
-  Page page;
-  for (std::size_t bytes = 0; rows.next(); bytes += page.items.back().record.bytes()) {
-    page.more = page.items.size() >= request.max_count || bytes >= request.max_bytes;
-    if (page.more) break;
-    page.items.push_back(
-        {read_record(queue, rows.integer(0)), rows.as<unsigned>(1), rows.integer(2) != 0});
+  PageFiller filler(queue, sink, request);
+  if (!request.only.empty()) {
+    for (const Seq seq : request.only) {
+      if (!filler.add_between(seq - 1, seq + 1)) break;
+    }
+    return std::move(filler.page);
   }
-  return page;
+  const auto horizon = first_waiting_for_hooks(queue);
+  filler.add_between(request.after, horizon.value_or(std::numeric_limits<Seq>::max()));
+  for (Rows rows = queue.query("SELECT received_at FROM events WHERE seq = ?", horizon);
+       rows.next();) {
+    filler.page.held_back_since = rows.instant(0);
+  }
+  if (request.with_rate_uses) filler.page.rate_uses = read_rate_uses(queue, sink);
+  return std::move(filler.page);
 }
 
 Status apply_update(Queue& queue, std::string_view sink, const DeliveryUpdate& update) {
+  if (const auto& use = update.rate_use) {
+    queue.run("DELETE FROM rate_uses WHERE sink = ? AND expires_at <= ?", sink, update.at);
+    queue.run("INSERT INTO rate_uses VALUES(?, ?, ?, ?)", sink, Blob{use->key}, use->at,
+              use->expires_at);
+  }
   const auto changed = queue.run(
-      "UPDATE deliveries SET status = ?, attempts = ?, reason = ?, updated_at = ? "
+      "UPDATE deliveries SET status = ?, attempts = ?, reason = ?, updated_at = ?, burst_since = ? "
       "WHERE seq = ? AND sink = ? AND status = 2",
-      update.status, update.attempts, or_null(update.reason), update.at, update.seq, sink);
+      update.status, update.attempts, or_null(update.reason), update.at, update.burst_since,
+      update.seq, sink);
   if (changed == 0) return status_of(queue, update.seq);
   if (update.attempt_failed) {
     add_history(
@@ -85,6 +136,31 @@ Status apply_update(Queue& queue, std::string_view sink, const DeliveryUpdate& u
         fmt::format("sink {}: attempt {} failed: {}", sink, update.attempts, update.reason));
   }
   return derive_status(queue, update.seq, update.at);
+}
+
+std::vector<Record> read_delivered(Queue& queue, std::string_view sink, Seq before,
+                                   std::size_t max_count, std::size_t max_bytes) {
+  const Transaction snapshot(queue, Database::Access::read);
+  Rows rows = queue.query(
+      "SELECT seq FROM deliveries WHERE seq < ? AND sink = ? AND status = 3 ORDER BY seq DESC",
+      before, sink);
+  std::vector<Record> records;
+  for (std::size_t bytes = 0; records.size() < max_count && bytes < max_bytes && rows.next();) {
+    Record record = read_record(queue, rows.integer(0));
+    bytes += record.bytes();
+    if (record.event) records.push_back(std::move(record));
+  }
+  return records;
+}
+
+std::string read_progress(Queue& queue, std::string_view sink, Seq seq) {
+  Rows rows = queue.query("SELECT progress FROM deliveries WHERE seq = ? AND sink = ?", seq, sink);
+  return rows.next() ? rows.text(0) : "";
+}
+
+void save_progress(Queue& queue, std::string_view sink, Seq seq, std::string_view progress) {
+  queue.run("UPDATE deliveries SET progress = ? WHERE seq = ? AND sink = ?", or_null(progress), seq,
+            sink);
 }
 
 void set_trouble(Queue& queue, std::string_view sink, std::string_view trouble) {

@@ -30,6 +30,12 @@ Page read_waiting(Queue& queue, std::string_view sink, const PageRequest& reques
 /// Returns the event's status afterwards.
 Status apply_update(Queue& queue, std::string_view sink, const DeliveryUpdate& update);
 
+/// These three are as `SinkStore` describes them.
+std::vector<Record> read_delivered(Queue& queue, std::string_view sink, Seq before,
+                                   std::size_t max_count, std::size_t max_bytes);
+std::string read_progress(Queue& queue, std::string_view sink, Seq seq);
+void save_progress(Queue& queue, std::string_view sink, Seq seq, std::string_view progress);
+
 /// Why the sink is unavailable; empty once it is not.
 void set_trouble(Queue& queue, std::string_view sink, std::string_view trouble);
 

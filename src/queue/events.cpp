@@ -72,6 +72,13 @@ std::optional<Seq> find_same(Queue& queue, const Event& event) {
                        identity_of(event), event.source(), event.id());
 }
 
+bool was_evicted(Queue& queue, const Event& event) {
+  return queue
+      .integer("SELECT 1 FROM evicted WHERE identity = ? AND source = ? AND id = ?",
+               identity_of(event), event.source(), event.id())
+      .has_value();
+}
+
 Status add_concluded(Queue& queue, const Passage& passage, std::string_view origin) {
   const Record& record = passage.record;
   Row row = row_for(record, origin);

@@ -13,6 +13,9 @@ namespace kite::queue {
 /// The stored event with the same `source` and `id`.
 std::optional<Seq> find_same(Queue& queue, const Event& event);
 
+/// Whether such an event was stored lately, and had to give way.
+bool was_evicted(Queue& queue, const Event& event);
+
 /// Adds the row for a payload whose way through the pipeline is over, and one for each target.
 Status add_concluded(Queue& queue, const Passage& passage, std::string_view origin);
 /// Adds the row for a payload that waits for hooks.

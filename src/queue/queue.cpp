@@ -36,6 +36,10 @@ CREATE TABLE events(
 CREATE INDEX events_by_identity ON events(identity);
 CREATE INDEX events_by_status ON events(status, settled_at);
 
+-- The last events that had to give way early, so that a redelivery of one is still known as such.
+CREATE TABLE evicted(ordinal INTEGER PRIMARY KEY, identity INTEGER, id TEXT, source TEXT);
+CREATE INDEX evicted_by_identity ON evicted(identity);
+
 CREATE TABLE enrichments(seq INTEGER PRIMARY KEY, object TEXT NOT NULL);
 
 CREATE TABLE sinks(name TEXT PRIMARY KEY, type TEXT NOT NULL, trouble TEXT) WITHOUT ROWID;
@@ -48,8 +52,13 @@ CREATE TABLE deliveries(
   replayed INTEGER NOT NULL DEFAULT 0,
   reason TEXT,                  -- the last answer, or why it was filtered
   updated_at INTEGER NOT NULL,
+  burst_since INTEGER,          -- when the debounced burst began that this is the newest of
+  progress TEXT,                -- the sink's own note of how far it has come
   PRIMARY KEY(seq, sink)) WITHOUT ROWID;
 CREATE INDEX deliveries_waiting ON deliveries(sink, seq) WHERE status = 2;
+
+CREATE TABLE rate_uses(sink TEXT NOT NULL, key BLOB NOT NULL, at INTEGER NOT NULL, expires_at INTEGER NOT NULL);
+CREATE INDEX rate_uses_by_expiry ON rate_uses(sink, expires_at);
 
 CREATE TABLE history(seq INTEGER NOT NULL, at INTEGER NOT NULL, text TEXT NOT NULL);
 CREATE INDEX history_by_seq ON history(seq);
@@ -80,7 +89,8 @@ const std::string& vetted(const std::string& path) {
 }
 
 const std::string& created(const std::string& path) {
-  const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  const Fd file(
+      open(behind_links(path).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (!file && errno != EEXIST) throw Error("cannot create the queue {}: {}", path, errno_text());
   return path;
 }
@@ -90,11 +100,15 @@ const std::string& created(const std::string& path) {
 std::optional<Lock> Lock::try_take(const std::string& queue_path) {
   make_folders(folder_of(queue_path));
   // A file of its own: closing any descriptor of the database would drop SQLite's locks on it.
-  const std::string path = queue_path + ".lock";
+  const std::string path = beside(queue_path, ".lock");
   Fd file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (file && flock(file.get(), LOCK_EX | LOCK_NB) == 0) return Lock(std::move(file));
   if (errno == EWOULDBLOCK) return std::nullopt;
   throw Error("cannot lock {}: {}", path, errno_text());
+}
+
+std::string beside(const std::string& queue_path, std::string_view suffix) {
+  return behind_links(queue_path) += suffix;
 }
 
 Queue::Queue(const std::string& path, Lock lock)
@@ -148,8 +162,8 @@ void Queue::set_state(std::string_view owner, std::string_view key, std::string_
   run("INSERT OR REPLACE INTO state VALUES(?, ?, ?)", owner, Blob{key}, Blob{value});
 }
 
-std::uint64_t Queue::bytes_on_disk() const { return size_of(path()) + size_of(path() + "-wal"); }
+std::uint64_t Queue::bytes_on_disk() const { return size_of(path()) + size_of(log_path_); }
 
-bool Queue::log_is_oversized() const { return size_of(path() + "-wal") > kMaxRestingLogBytes; }
+bool Queue::log_is_oversized() const { return size_of(log_path_) > kMaxRestingLogBytes; }
 
 }  // namespace kite::queue

@@ -8,6 +8,9 @@
 
 namespace kite::queue {
 
+/// The path of a file that belongs to the queue, the same by whichever link the queue is named.
+std::string beside(const std::string& queue_path, std::string_view suffix);
+
 /// The right to write a queue file, which one process has at a time.
 class Lock {
  public:
@@ -46,12 +49,13 @@ class Queue : public Database {
  private:
   void check_version();
 
+  std::string log_path_ = beside(path(), "-wal");
   std::optional<Lock> lock_;
   std::optional<std::int64_t> size_;
 };
 
 inline std::string control_socket_path(const std::string& queue_path) {
-  return queue_path + ".sock";
+  return beside(queue_path, ".sock");
 }
 
 }  // namespace kite::queue

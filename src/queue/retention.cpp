@@ -12,6 +12,9 @@ namespace {
 
 constexpr std::uint64_t kMaxDiskReserveBytes = 32 * kMiB;
 
+/// More than can be stored with their acknowledgements lost on the way.
+constexpr std::int64_t kMaxEvictedRemembered = 10'000;
+
 struct Settled {
   Instant at;
   Seq seq;
@@ -51,8 +54,14 @@ std::int64_t page_bytes(Queue& queue, const char* count_pages) {
 
 bool remove_oldest_finished(Queue& queue) {
   const auto finished = oldest_finished(queue);
-  if (finished) remove(queue, finished->seq);
-  return finished.has_value();
+  if (!finished) return false;
+  queue.run(
+      "INSERT INTO evicted(identity, id, source) SELECT identity, id, source FROM events WHERE seq "
+      "= ?",
+      finished->seq);
+  queue.run("DELETE FROM evicted WHERE ordinal <= ?", queue.last_rowid() - kMaxEvictedRemembered);
+  remove(queue, finished->seq);
+  return true;
 }
 
 std::optional<Seq> remove_oldest_dead_letter(Queue& queue) {

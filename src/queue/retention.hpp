@@ -16,7 +16,8 @@ struct Retention {
   std::optional<std::int64_t> max_size;
 };
 
-/// Removes the delivered or filtered event that settled first. Returns false if there is none.
+/// Removes the delivered or filtered event that settled first, before its time, and remembers its
+/// source and id for a while. Returns false if there is none.
 bool remove_oldest_finished(Queue& queue);
 std::optional<Seq> remove_oldest_dead_letter(Queue& queue);
 

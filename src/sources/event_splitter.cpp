@@ -44,6 +44,8 @@ void EventSplitter::take(char c) {
     case State::stray_text:
       keep(c);
       if (c == '\n') emit();
+      // Files joined with `cat` bring their byte-order marks along.
+      if (current_.bytes == "\xEF\xBB\xBF") state_ = State::between;
       if (current_.bytes == "//") state_ = State::line_comment;
       if (current_.bytes == "/*") state_ = State::block_comment;
       break;

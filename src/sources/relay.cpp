@@ -18,6 +18,8 @@ constexpr Millis kStableAfter{10'000};
 /// Room for the message around an event.
 constexpr std::size_t kFrameOverheadBytes = 4 * kKiB;
 constexpr std::size_t kMaxNoticeBytes = 500;
+/// Only reached when acks wait for delivery.
+constexpr std::size_t kMaxUnacknowledged = 100'000;
 constexpr int kBadCredentials = 4001;
 
 }  // namespace
@@ -46,6 +48,12 @@ void RelaySource::enter(Phase phase) {
 }
 
 void RelaySource::set_paused(bool paused) {
+  host_paused_ = paused;
+  apply_pause();
+}
+
+void RelaySource::apply_pause() {
+  const bool paused = host_paused_ || unacknowledged_.size() >= kMaxUnacknowledged;
   if (paused == std::exchange(paused_, paused)) return;
   if (phase_ == Phase::subscribed) {
     socket_->set_paused(paused);
@@ -151,6 +159,8 @@ void RelaySource::lose(const std::string& reason) {
   socket_.reset();
   first_ordinal_ += unacknowledged_.size();
   unacknowledged_.clear();
+  unsettled_.clear();
+  paused_ = host_paused_;
   const Millis delay = kReconnect.after(++failures_);
   log::warn("source {}: {}; reconnecting in {}", name_, last_failure_, format_age(delay));
   count_("reconnects");
@@ -201,15 +211,32 @@ void RelaySource::take_event(std::string bytes, std::optional<std::uint64_t> seq
                              std::string fault) {
   const std::uint64_t ordinal = first_ordinal_ + unacknowledged_.size();
   unacknowledged_.push_back({seq});
-  host_.submit(
-      {.bytes = std::move(bytes),
-       .origin = name_,
-       .fault = std::move(fault),
-       .on_safe = lifetime_.bind([this, ordinal](const Receipt&) { mark_safe(ordinal); })});
+  host_.submit({.bytes = std::move(bytes),
+                .origin = name_,
+                .fault = std::move(fault),
+                .on_stored = lifetime_.bind(std::bind_front(&RelaySource::stored, this, ordinal))});
+  if (unacknowledged_.size() == kMaxUnacknowledged && !paused_) {
+    log::warn("source {}: intake paused: {} events wait to be acknowledged on delivery", name_,
+              kMaxUnacknowledged);
+    apply_pause();
+  }
+}
+
+void RelaySource::stored(std::uint64_t ordinal, const Receipt& receipt) {
+  if (ordinal < first_ordinal_) return;
+  if (config_.acks_when_settled && !is_settled(receipt.status)) {
+    unsettled_.emplace(receipt.seq, ordinal);
+  } else {
+    mark_safe(ordinal);
+  }
+}
+
+void RelaySource::settled(Seq seq) {
+  while (const auto entry = unsettled_.extract(seq)) mark_safe(entry.mapped());
 }
 
 void RelaySource::mark_safe(std::uint64_t ordinal) {
-  if (ordinal < first_ordinal_ || !socket_) return;
+  if (!socket_) return;
   unacknowledged_[ordinal - first_ordinal_].is_safe = true;
   std::optional<std::uint64_t> newest;
   for (; !unacknowledged_.empty() && unacknowledged_.front().is_safe; ++first_ordinal_) {
@@ -217,6 +244,8 @@ void RelaySource::mark_safe(std::uint64_t ordinal) {
     unacknowledged_.pop_front();
   }
   if (newest) socket_->send_latest(fmt::format(R"({{"type":"ack","seq":{}}})", *newest));
+  // Not at the first ack, which would pause and resume for every event.
+  if (unacknowledged_.size() < kMaxUnacknowledged * 9 / 10) apply_pause();
 }
 
 void RelaySource::take_notice(json::View type, json::View message) {

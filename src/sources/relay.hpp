@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 
 #include "io/websocket.hpp"
 #include "sources/source.hpp"
@@ -18,6 +19,7 @@ struct RelayConfig {
   std::string client_id;
   std::vector<std::string> scopes;
   Millis ping_interval{};
+  bool acks_when_settled = false;
 };
 
 /// Streams events from a relay, acknowledges what is safe, and reconnects for ever.
@@ -31,6 +33,7 @@ class RelaySource final : public Source, WebSocket::Listener {
   void set_paused(bool paused) override;
   void close() override;
   SourceStatus status() const override;
+  void settled(Seq seq) override;
 
  private:
   enum class Phase { waiting, connecting, subscribed, closing, closed };
@@ -56,7 +59,9 @@ class RelaySource final : public Source, WebSocket::Listener {
 
   void take_event(std::string bytes, std::optional<std::uint64_t> seq, std::string fault);
   void take_notice(json::View type, json::View message);
+  void stored(std::uint64_t ordinal, const Receipt& receipt);
   void mark_safe(std::uint64_t ordinal);
+  void apply_pause();
   std::string without_secret(std::string text) const;
 
   std::string name_;
@@ -70,6 +75,7 @@ class RelaySource final : public Source, WebSocket::Listener {
   /// The delay, the handshake's deadline or the next liveness check, as the phase has it.
   std::unique_ptr<Timer> timer_;
   std::unique_ptr<WebSocket> socket_;
+  bool host_paused_ = false;
   bool paused_ = false;
   unsigned failures_ = 0;
   std::string last_failure_;
@@ -81,6 +87,8 @@ class RelaySource final : public Source, WebSocket::Listener {
   std::deque<Unacknowledged> unacknowledged_;
   /// Events are numbered across connections, so that a receipt from an old one is known as such.
   std::uint64_t first_ordinal_ = 0;
+  /// The ordinals that become safe when the event with that seq is settled.
+  std::multimap<Seq, std::uint64_t> unsettled_;
   Lifetime lifetime_;
 };
 

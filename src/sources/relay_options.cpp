@@ -28,16 +28,22 @@ Url relay_url(const Setting& setting, const SavedSettings& saved) {
 
 RelayConfig read_config(const Setting& setting, const SourceContext& context) {
   const SavedSettings saved = read_saved_settings();
-  RelayConfig config{
-      .url = relay_url(setting, saved),
-      .plain_cloudevents = setting["protocol"].text() == "cloudevents",
-      .team_id =
-          first_of({setting["team_id"].optional_text(), environment("KITE_TEAM_ID"), saved.team_id})
-              .value_or(""),
-      .client_id = first_of({setting["client_id"].optional_text(), environment("KITE_CLIENT_ID")})
-                       .value_or(context.stored_client_id),
-      .scopes = context.scopes,
-      .ping_interval = setting["ping_interval"].duration()};
+  const auto client_id =
+      first_of({setting["client_id"].optional_text(), environment("KITE_CLIENT_ID")});
+  RelayConfig config{.url = relay_url(setting, saved),
+                     .plain_cloudevents = setting["protocol"].text() == "cloudevents",
+                     .team_id = first_of({setting["team_id"].optional_text(),
+                                          environment("KITE_TEAM_ID"), saved.team_id})
+                                    .value_or(""),
+                     .client_id = client_id.value_or(context.stored_client_id),
+                     .scopes = context.scopes,
+                     .ping_interval = setting["ping_interval"].duration(),
+                     .acks_when_settled = context.acks_when_settled};
+  if (config.acks_when_settled && !config.plain_cloudevents && !client_id) {
+    throw UsageError(
+        "queue.ack \"delivered\" needs a client id that outlives the queue: set KITE_CLIENT_ID, or "
+        "the source's client_id");
+  }
   if (const auto variable = setting["api_key_env"].optional_text()) {
     config.api_key = require_secret(*variable);
     config.credentials_hint = fmt::format("Check {} and the team id", *variable);

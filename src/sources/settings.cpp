@@ -6,8 +6,29 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/limits.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
 
 namespace kite {
+namespace {
+
+void warn_if_stray(std::string_view section, const toml::key& key, const std::string& path) {
+  const auto meant = closest(key.str(), {"url", "api_key", "team_id"});
+  const std::string_view home = meant == "url" ? "server" : "auth";
+  if (!meant || (section == home && key.str() == *meant)) return;
+  log::warn("{}:{}: {} is ignored; did you mean {} under [{}]?", path, key.source().begin.line,
+            key.str(), *meant, home);
+}
+
+void warn_of_strays(const toml::table& table, const std::string& path) {
+  for (const auto& [name, node] : table) {
+    warn_if_stray("", name, path);
+    if (!node.is_table()) continue;
+    for (const auto& entry : *node.as_table()) warn_if_stray(name.str(), entry.first, path);
+  }
+}
+
+}  // namespace
 
 std::optional<std::string> settings_path() {
   if (const auto folder = environment("XDG_CONFIG_HOME")) return *folder + "/kite/config.toml";
@@ -23,9 +44,10 @@ SavedSettings read_saved_settings() {
     table = toml::parse(read_text_file(*path, kMaxManifestBytes));
   } catch (const toml::parse_error& error) {
     // The library's own text may quote the key that the file holds.
-    throw UsageError("{}:{}:{}: this is not valid TOML; values need double quotes", *path,
-                     error.source().begin.line, error.source().begin.column);
+    throw UsageError(R"({}:{}:{}: this is not valid TOML; expected [section] or name = "value")",
+                     *path, error.source().begin.line, error.source().begin.column);
   }
+  warn_of_strays(table, *path);
   const auto text_at = [&](std::string_view section, std::string_view key) {
     const auto node = table[section][key];
     if (node && !node.is_string()) {

@@ -32,8 +32,8 @@ struct Arrival {
   std::string place;
   /// Why it is invalid, if the source already knows.
   std::string fault;
-  /// Called once it is safe to acknowledge. May be empty.
-  std::function<void(const Receipt&)> on_safe;
+  /// Called after the synced commit. May be empty.
+  std::function<void(const Receipt&)> on_stored;
 };
 
 /// What a source may ask of kite. It outlives the source.
@@ -68,6 +68,8 @@ class Source : Pinned {
   /// Sends the last acknowledgements and hangs up. Its status becomes `finished`, perhaps later.
   virtual void close() = 0;
   virtual SourceStatus status() const = 0;
+  /// An event, from any source, that was waiting is now delivered, filtered or a dead letter.
+  virtual void settled(Seq /*seq*/) {}
 };
 
 /// Running totals by name, for `kite queue stats`.
@@ -82,6 +84,8 @@ struct SourceContext {
   /// The same at every start on this queue.
   std::string stored_client_id;
   CountFunction count;
+  /// `queue.ack` is `delivered`.
+  bool acks_when_settled = false;
 };
 
 /// An entry of the registry in `sources/registry.cpp`.

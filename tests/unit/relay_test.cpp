@@ -66,7 +66,7 @@ struct RelayRig : SourceHost {
   void send_event(std::uint64_t seq) {
     say(fmt::format(R"({{"type":"event","seq":{},"event":{{}}}})", seq));
   }
-  void make_safe(std::size_t arrival) { arrivals.at(arrival).on_safe({Receipt::Kind::stored}); }
+  void make_safe(std::size_t arrival) { arrivals.at(arrival).on_stored({Receipt::Kind::stored}); }
 
   void fail_until_the_longest_delay() {
     for (int failures = 0; failures < 6; ++failures) {
