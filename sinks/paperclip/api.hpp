@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "io/http_client.hpp"
+#include "sinks/paperclip/message.hpp"
+
+namespace kite::paperclip {
+
+inline constexpr int kConflictStatus = 409;
+
+/// The requests that kite makes of one company in Paperclip, and what their answers mean.
+class Api {
+ public:
+  /// Throws an Error if the token that the setting names is missing.
+  explicit Api(const Setting& sink);
+
+  Mode mode() const { return mode_; }
+
+  HttpRequest agents_request() const;
+  /// The ids of the agents that can be woken, or why there is no list.
+  std::variant<std::vector<std::string>, Verdict> read_agents(const HttpAnswer& answer) const;
+
+  HttpRequest wake_request(const std::string& agent_id, const Message& message) const;
+  Verdict read_wake(const HttpAnswer& answer) const;
+
+ private:
+  HttpRequest request(const std::string& path, std::optional<std::string> body) const;
+  /// For an answer outside 2xx, or none.
+  Verdict read_refusal(HttpAnswer answer) const;
+
+  std::string api_root_;
+  std::string company_path_;
+  Mode mode_;
+  std::string token_name_;
+  std::optional<std::string> token_;
+  Millis connect_timeout_;
+};
+
+/// Paperclip's address with `/api` at its end. Throws an Error if paths cannot be added to it.
+std::string api_root_of(const std::string& api_url);
+
+}  // namespace kite::paperclip
