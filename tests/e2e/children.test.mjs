@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { event, idsOf, series } from "./support/events.mjs";
+import { event, idsOf, padding, series, textOf } from "./support/events.mjs";
 import { startKite } from "./support/kite.mjs";
 import * as queue from "./support/queue.mjs";
 import { startRelay } from "./support/relay.mjs";
@@ -70,4 +70,19 @@ topic("child processes", () => {
     process.kill(pid, "SIGTERM");
     assert.equal(await unshare.ended(), 0);
   });
+
+  for (const bytes of [200_000, 1_200_000]) {
+    scenario(`a command gets the whole of a ${bytes}-byte event although kite is killed`, async (box) => {
+      const [relay, gate] = [await startRelay(box), box.gate()];
+      const command = `touch begun; ${gate.wait}; cat /dev/stdin > got; touch done`;
+      const kite = await startKite(box, relay, { sink: { type: "exec", command } });
+      const large = event("a", padding(bytes));
+      relay.publish(large);
+      await until(() => box.exists("begun"));
+      await kite.kill();
+      gate.open();
+      await until(() => box.exists("done"));
+      assert.ok(box.read("got") === `${textOf(large)}\n`, `it got ${box.read("got").length} bytes`);
+    });
+  }
 });

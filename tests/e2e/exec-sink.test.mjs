@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
-import { event, githubEvent, idsOf, padding, series, textOf } from "./support/events.mjs";
-import { countsOf, runInput, runQueued } from "./support/kite.mjs";
+import { once } from "node:events";
+import { event, githubEvent, idsOf, padding, series, textOf, withoutRepeats } from "./support/events.mjs";
+import { countsOf, runInput, runQueued, startKite } from "./support/kite.mjs";
 import * as queue from "./support/queue.mjs";
+import { startRelay } from "./support/relay.mjs";
 import { scenario, topic } from "./support/scenario.mjs";
 import { isRunning } from "./support/system.mjs";
 import { until } from "./support/until.mjs";
@@ -92,5 +94,14 @@ topic("the exec sink", () => {
     const run = await runInput(box, exec('cat; [ "$KITE_ATTEMPT" = 2 ]', { batch: "1s" }), lines);
     assert.deepEqual(run.lines, [...lines, ...lines]);
     assert.deepEqual(countsOf(run), { received: 3, delivered: 3 });
+  });
+
+  scenario("a closed stdout ends kite, and makes no dead letters", async (box) => {
+    const relay = await startRelay(box);
+    const kite = await startKite(box, relay, exec("cat", { retry: { max_attempts: 1 } }));
+    await once(kite.child.stdout.destroy(), "close");
+    relay.publish(...series(3));
+    assert.equal(await kite.ended(), 0);
+    assert.deepEqual(withoutRepeats(Object.values(await queue.column(box, "status"))), ["ready"]);
   });
 });

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
+import { socketSink } from "./support/consumer.mjs";
 import { event, idsOf, series, textOf } from "./support/events.mjs";
-import { KITE, countsOf, kiteCommand, runInput, runQueued, writeManifest } from "./support/kite.mjs";
+import { KITE, countsOf, kiteCommand, runInput, runQueued, spawnKite, writeManifest } from "./support/kite.mjs";
 import { Program } from "./support/program.mjs";
 import { scenario, topic } from "./support/scenario.mjs";
 
@@ -88,5 +89,19 @@ topic("kite run --input", () => {
     const again = await runQueued(box, {}, [...EVENTS, event("new")]);
     assert.deepEqual(idsOf(again.lines), ["new"]);
     assert.equal(countsOf(again).redelivered, 3);
+  });
+
+  scenario("a run that is stopped with events waiting fails", async (box) => {
+    box.write("input", LINES.join("\n"));
+    const kite = spawnKite(box, undefined, { sink: socketSink() }, { args: ["--input", "input"] });
+    await kite.logged(/unavailable/);
+    assert.equal(await kite.stop(), 1);
+    assert.ok(countsOf(kite).waiting > 0);
+  });
+
+  scenario("files joined with their byte-order marks are read", async (box) => {
+    const run = await runInput(box, {}, LINES.map((line) => `\ufeff${line}\r\n`).join(""));
+    assert.deepEqual(run.lines, LINES);
+    assert.equal(run.status, 0);
   });
 });

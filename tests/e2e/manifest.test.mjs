@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { socketSink } from "./support/consumer.mjs";
 import { event, idsOf } from "./support/events.mjs";
 import { runInput, spawnKite } from "./support/kite.mjs";
 import { startRelay } from "./support/relay.mjs";
@@ -23,6 +24,7 @@ const ACCEPTED = {
       timeout,
     })),
   },
+  "capitals in a URL or an actor": { filters: { drop: [{ source: "https://github.com/Octo/*", actor: "Ann" }] } },
   "a count as a number": { queue: { max_size: 1000 } },
   "a count as a string": { queue: { max_size: "1000" } },
   "a count with underscores": { queue: { max_size: "1_000" } },
@@ -48,8 +50,24 @@ const REFUSED = {
   ],
   "broken JSON": [PLAIN.replace("true", "tru"), /kite\.json:3:\d+: error/],
   "text after the end": [`${PLAIN}{}`, /kite\.json:5:1: error/],
+  "a NUL in a string": [{ name: "a\0b" }, /error: name: .*\\u0000/],
   "an empty file": ["", /kite\.json.*error/],
   "more than 1 MiB": [PLAIN + " ".repeat(1 << 20), /kite\.json.*limit/],
+};
+
+const keeping = (rule) => ({ filters: { keep_only: [rule] } });
+
+const WARNED_OF = {
+  "a drop rule with nothing in it": [{ filters: { drop: [{}] } }, /drop\[0\]: .*every event/],
+  "a drop rule with only an empty where": [{ filters: { drop: [{ where: {} }] } }, /drop\[0\]: .*every event/],
+  "concurrency on stdout": [{ sink: { type: "stdout", concurrency: 2 } }, /sink\.concurrency: .*no effect/],
+  "a timeout on stdout": [{ sink: { type: "stdout", timeout: "1s" } }, /sink\.timeout: .*no effect/],
+  "concurrency on a socket": [{ sink: socketSink({ concurrency: 2 }) }, /sink\.concurrency: .*no effect/],
+  "capitals in a source name": [keeping({ source: "GitHub" }), /source: .*capital/],
+  "spaces around a source": [keeping({ source: " github" }), /source: .*white space/],
+  "a period after a source": [keeping({ source: "github." }), /source: .*period/],
+  "full-width letters in a source": [keeping({ source: "\uff47ithub" }), /source: .*full-width/],
+  "capitals in a subscription": [{ subscriptions: [{ source: "GitHub" }] }, /source: .*capital/],
 };
 
 topic("reading the manifest", () => {
@@ -94,4 +112,12 @@ topic("reading the manifest", () => {
     assert.match(run.stderr, /kite\.json:2:3: warning: maintained_by/);
     assert.deepEqual(idsOf(run.lines), ["a"]);
   });
+
+  for (const [what, [manifest, warning]] of Object.entries(WARNED_OF)) {
+    scenario(`warns of ${what}`, async (box) => {
+      const run = await runInput(box, manifest, []);
+      assert.equal(run.status, 0);
+      assert.match(run.stderr, new RegExp(`warning: .*${warning.source}`));
+    });
+  }
 });

@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
 import { createHmac } from "node:crypto";
+import http from "node:http";
 import { event, githubEvent, padding, rawEvent, series } from "./support/events.mjs";
 import { startHandler } from "./support/handler.mjs";
-import { runInput, startKite } from "./support/kite.mjs";
+import { runInput, runQueued, startKite } from "./support/kite.mjs";
+import { Listener } from "./support/listener.mjs";
 import * as queue from "./support/queue.mjs";
 import { startRelay } from "./support/relay.mjs";
 import { scenario, topic } from "./support/scenario.mjs";
@@ -154,4 +156,30 @@ topic("the proxy sink", () => {
       ["/hook"],
     );
   });
+
+  scenario("an event whose headers are too large to send is a dead letter, and the next goes on", async (box) => {
+    const handler = await startHandler(box);
+    await runQueued(box, { sink: handler.sink() }, [event("huge", { subject: "s".repeat(1_200_000) }), event("next")]);
+    assert.deepEqual(handler.ids, ["next"]);
+    assert.deepEqual(await queue.column(box, "status"), { huge: "failed", next: "delivered" });
+    assert.match((await queue.column(box, "reason")).huge, /headers.*limit/);
+  });
+
+  for (const [fault, headers, cut] of [
+    ["is cut short", { "content-length": 100 }, (response) => response.socket.end()],
+    ["never ends", {}, () => {}],
+  ]) {
+    scenario(`a 200 whose body ${fault} is delivered, once`, async (box) => {
+      let requests = 0;
+      const server = http.createServer((request, response) => {
+        requests++;
+        request.resume().on("end", () => response.writeHead(200, headers).write("ok", () => cut(response)));
+      });
+      const { address } = await new Listener(box, server).up();
+      const sink = { type: "proxy", target: `http://${address}/`, timeout: "2s", retry: { max_attempts: 2 } };
+      await runQueued(box, { sink }, [event("a")]);
+      assert.deepEqual(await queue.column(box, "status"), { a: "delivered" });
+      assert.equal(requests, 1);
+    });
+  }
 });

@@ -111,4 +111,21 @@ topic("the queue's file", () => {
       assert.equal(relay.sockets.length, 0);
     });
   }
+
+  for (const [first, second] of [
+    ["real.db", "link.db"],
+    ["link.db", "real.db"],
+  ]) {
+    scenario(`a queue that is open as ${first} is locked, and answers, as ${second}`, async (box) => {
+      fs.symlinkSync("real.db", box.path("link.db"));
+      const relay = await startRelay(box);
+      await startKite(box, relay, {}, { args: ["--queue", first] });
+      const refused = spawnKite(box, relay, {}, { args: ["--queue", second] });
+      assert.notEqual(await refused.ended(), 0);
+      assert.match(refused.stderr, /--queue/);
+      const { stdout } = await kiteCommand(box, ["queue", "stats", "--json", "--queue", second]);
+      assert.ok(JSON.parse(stdout).running);
+      assert.equal(box.mode("real.db"), 0o600);
+    });
+  }
 });

@@ -117,4 +117,18 @@ topic("retention and max_size", () => {
     assert.equal(total, 20);
     assert.ok(bytes < 100 * EVENT_BYTES, `${bytes} bytes on disk`);
   });
+
+  scenario("events that max_size has removed are still known when a lost link brings them again", async (box) => {
+    const relay = await startRelay(box);
+    const kite = await startKite(box, relay, { sink: socketSink(), queue: { max_size: 100 } });
+    const events = series(1500);
+    relay.publish(...events);
+    await kite.logged(/intake paused/);
+    relay.hangUp();
+    const consumer = await connectConsumer(box);
+    await relay.allAcked();
+    relay.publish(event("last"));
+    await until(() => consumer.lines.at(-1)?.includes('"last"'));
+    assert.deepEqual(idsOf(consumer.lines), [...idsOf(events), "last"]);
+  });
 });

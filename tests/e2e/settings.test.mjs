@@ -102,4 +102,51 @@ topic("relay settings", () => {
     await kite.stop();
     assert.ok(!`${kite.stderr}${JSON.stringify(stats)}`.includes(API_KEY));
   });
+
+  scenario("an unclosed quote in .env costs only its own line, with a warning", async (box) => {
+    const relay = await startRelay(box);
+    box.write(".env", `A="oops\nKITE_API_KEY=${API_KEY}\nKITE_TEAM_ID="t"\n`);
+    const { token, team_id } = await helloWith(box, relay, { KITE_WS_URL: relay.url });
+    assert.deepEqual([token, team_id], [API_KEY, "t"]);
+    assert.match(box.programs[0].stderr, /WARN.*\.env:1:/);
+  });
+
+  scenario("a ${...} in .env is not expanded, with a warning", async (box) => {
+    const relay = await startRelay(box);
+    box.write(".env", "B=b\nKITE_TEAM_ID=${B}\n");
+    assert.equal((await helloWith(box, relay, { ...relay.settings, KITE_TEAM_ID: undefined })).team_id, "${B}");
+    assert.match(box.programs[0].stderr, /WARN.*KITE_TEAM_ID/);
+  });
+
+  scenario("lines of .env may end in a lone CR", async (box) => {
+    const relay = await startRelay(box);
+    box.write(".env", `# local settings\rKITE_API_KEY=${API_KEY}\rKITE_TEAM_ID=t\r`);
+    const { token, team_id } = await helloWith(box, relay, { KITE_WS_URL: relay.url });
+    assert.deepEqual([token, team_id], [API_KEY, "t"]);
+  });
+
+  scenario("misplaced and misspelt keys of config.toml are warned of, without their values", async (box) => {
+    const relay = await startRelay(box);
+    box.write(".config/kite/config.toml", `api_key = "stray-key"\n[auth]\nteam-id = "t"\nurl = "${relay.url}"\n`);
+    await helloWith(box, relay, relay.settings);
+    const { stderr } = box.programs[0];
+    assert.match(stderr, /config\.toml:1: api_key .*\[auth\]/);
+    assert.match(stderr, /config\.toml:3: team-id .*team_id/);
+    assert.match(stderr, /config\.toml:4: url .*\[server\]/);
+    assert.doesNotMatch(stderr, /stray-key/);
+  });
+
+  scenario("a syntax error in config.toml is not blamed on quotes", async (box) => {
+    box.write(".config/kite/config.toml", "\n[auth\n");
+    const kite = spawnKite(box, await startRelay(box));
+    assert.equal(await kite.ended(), 2);
+    assert.match(kite.stderr, /config\.toml:2:\d+: .*TOML.*\[section\]/);
+  });
+
+  scenario("a user and password in the relay's URL are sent as Basic, and never logged", async (box) => {
+    const relay = await startRelay(box);
+    await helloWith(box, relay, { ...relay.settings, KITE_WS_URL: `ws://ann:hush%40hush@${relay.address}/ws` });
+    assert.equal(relay.latest.request.headers.authorization, `Basic ${btoa("ann:hush@hush")}`);
+    assert.doesNotMatch(box.programs[0].stderr, /hush/);
+  });
 });

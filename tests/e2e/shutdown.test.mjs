@@ -120,4 +120,18 @@ topic("stopping", () => {
     assert.equal(kite.stdout, "");
     assert.deepEqual(await queue.column(box, "status"), { a: "ready" });
   });
+
+  scenario("a stop that signals the command too uses no attempt", async (box) => {
+    const relay = await startRelay(box);
+    const command = `echo $$ > pid; ${box.gate().wait}`;
+    const kite = await startKite(box, relay, { sink: { type: "exec", command, retry: { max_attempts: 1 } } });
+    relay.publish(event("a"));
+    const pid = Number(await until(() => box.lines("pid")[0]));
+    // As systemd does: the main process, and straight after it the others.
+    kite.child.kill("SIGTERM");
+    process.kill(pid, "SIGTERM");
+    assert.equal(await kite.ended(), 0);
+    const [{ status, attempts }] = (await queue.show(box, "a")).deliveries;
+    assert.deepEqual([status, attempts], ["ready", 0]);
+  });
 });

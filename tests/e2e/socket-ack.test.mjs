@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { setTimeout as pause } from "node:timers/promises";
 import { connectConsumer, socketSink } from "./support/consumer.mjs";
 import { event, idsOf, series } from "./support/events.mjs";
 import { startKite } from "./support/kite.mjs";
@@ -93,5 +94,20 @@ topic("the socket sink with ack", () => {
     consumer.socket.write(`: ${consumer.messages[1].seq} }\r\n`);
     await queue.reaches(box, "delivered", 1);
     assert.deepEqual(await queue.column(box, "status"), { e1: "ready", e2: "delivered" });
+  });
+
+  scenario("the time-out does not run for events that only wait behind others", async (box) => {
+    const { relay, consumer } = await start(box, { timeout: "2s", retry: { max_attempts: 1 } });
+    const events = series(30);
+    relay.publish(...events);
+    await consumer.received(30);
+    // A consumer that is healthy, but needs longer than one time-out for the whole window.
+    for (const envelope of consumer.messages) {
+      await pause(100);
+      consumer.ack(envelope);
+    }
+    await until(async () => (await queue.stats(box)).statuses.ready === 0);
+    assert.equal((await queue.stats(box)).statuses.delivered, 30);
+    assert.deepEqual(eventIds(consumer), idsOf(events));
   });
 });

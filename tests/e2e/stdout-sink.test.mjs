@@ -1,9 +1,13 @@
 import assert from "node:assert/strict";
+import fs from "node:fs";
 import { event, githubEvent, padding, rawEvent, series, textOf } from "./support/events.mjs";
-import { KITE, runInput, runQueued, writeManifest } from "./support/kite.mjs";
-import { runToEnd } from "./support/program.mjs";
+import { KITE, runInput, runQueued, startKite, writeManifest } from "./support/kite.mjs";
+import { outputOf, runToEnd } from "./support/program.mjs";
 import * as queue from "./support/queue.mjs";
+import { startRelay } from "./support/relay.mjs";
+import { wholeLines } from "./support/sandbox.mjs";
 import { scenario, topic } from "./support/scenario.mjs";
+import { after } from "./support/system.mjs";
 
 const stdout = (options) => ({ sink: { type: "stdout", ...options } });
 
@@ -56,5 +60,24 @@ topic("the stdout sink", () => {
     assert.deepEqual(run.lines, lines.slice(0, 1));
     assert.deepEqual(box.lines("status"), ["0"]);
     assert.doesNotMatch(run.stderr, /ERROR|dead letter/);
+  });
+
+  scenario("a write that stops in mid-line spoils no other line, and repeats none", async (box) => {
+    const LIMIT_BYTES = 20_000_000;
+    // A sparse file, so that the queue's own files stay far below the limit.
+    box.write("out", "");
+    fs.truncateSync(box.path("out"), LIMIT_BYTES - 250);
+    const relay = await startRelay(box);
+    const wrapper = [...after("exec >> out"), "prlimit", `--fsize=${LIMIT_BYTES}:unlimited`];
+    const kite = await startKite(box, relay, {}, { wrapper });
+    const events = series(6);
+    relay.publish(...events);
+    await kite.logged(/unavailable.*stdout/);
+    await outputOf(box, ["prlimit", "--pid", String(kite.pid), "--fsize=unlimited"]);
+    await queue.reaches(box, "delivered", 6);
+    const lines = wholeLines(box.read("out").slice(LIMIT_BYTES - 250));
+    const [fragment] = lines.splice(2, 1);
+    assert.deepEqual(lines, events.map(textOf));
+    assert.ok(lines[2].startsWith(fragment));
   });
 });
