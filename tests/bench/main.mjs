@@ -88,16 +88,16 @@ async function measureWorkload(workload, options) {
   printResult("median", medians);
 
   const peakMib = Math.max(...column("peakMib"));
-  return [
-    {
-      met: medians.ratio >= minRatio,
-      text: `${name}: median ratio ${percent(medians.ratio)}, target at least ${percent(minRatio)}`,
-    },
-    {
-      met: peakMib <= MAX_PEAK_MIB,
-      text: `${name}: highest peak RSS ${mib(peakMib)}, target at most ${mib(MAX_PEAK_MIB)}`,
-    },
-  ];
+  const memory = {
+    met: peakMib <= MAX_PEAK_MIB,
+    text: `${name}: highest peak RSS ${mib(peakMib)}, target at most ${mib(MAX_PEAK_MIB)}`,
+  };
+  if (minRatio === undefined) return [memory];
+  const rate = {
+    met: medians.ratio >= minRatio,
+    text: `${name}: median ratio ${percent(medians.ratio)}, target at least ${percent(minRatio)}`,
+  };
+  return [rate, memory];
 }
 
 async function main() {

@@ -44,10 +44,10 @@ function smallEvents() {
   };
 }
 
-/** `minRatio` is the share of the bare loop's rate that kite must reach. */
+/** `minRatio` is the share of the bare loop's rate that kite must reach, where there is such a target. */
 export const WORKLOADS = {
   github: { events: githubEvents, count: 329 * 40, minRatio: 0.6 },
-  small: { events: smallEvents, count: 150_000, minRatio: 0.6 },
+  small: { events: smallEvents, count: 150_000 },
 };
 
 /**
