@@ -4,6 +4,7 @@ subdir('bench')
 if cpp.has_header('doctest/doctest.h', required: get_option('tests'))
   unit_tests = executable(
     'kite-unit',
+    'unit/holds_test.cpp',
     'unit/input_test.cpp',
     'unit/json_test.cpp',
     'unit/lane_test.cpp',

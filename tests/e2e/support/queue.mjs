@@ -24,3 +24,17 @@ export function reaches(box, status, count) {
 export async function sql(box, statement, file = QUEUE) {
   return (await outputOf(box, ["sqlite3", file, statement])).trim();
 }
+
+/** `{sink: status}` of one event. */
+export async function statusBySink(box, seqOrId) {
+  const { deliveries } = await show(box, seqOrId);
+  return Object.fromEntries(deliveries.map(({ sink, status }) => [sink, status]));
+}
+
+/** Waits until an event is stored and its only delivery has a reason that matches, and gives that delivery. */
+export async function explains(box, id, pattern) {
+  await until(async () => id in (await column(box, "status")), { what: `${id} in the queue` });
+  return until(async () => (await show(box, id)).deliveries.find(({ reason }) => pattern.test(reason)), {
+    what: `${pattern} as the reason of ${id}`,
+  });
+}

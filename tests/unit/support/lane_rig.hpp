@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <vector>
 
@@ -19,6 +20,8 @@ struct Row {
   Status status = Status::ready;
   unsigned attempts = 0;
   std::string reason;
+  std::optional<Instant> burst_since;
+  unsigned times_settled = 0;
 };
 
 /// One call to the sink.
@@ -38,6 +41,8 @@ class LaneRig : Pinned {
   FakeClock clock;
   std::map<Seq, Row> rows;
   std::string trouble;
+  std::vector<RateUse> rate_uses;
+  Millis read_time{0};
   Millis commit_time{0};
 
   SinkTraits traits;
@@ -75,6 +80,15 @@ class LaneRig : Pinned {
     clock.settle();
   }
 
+  /// Stores an event that is already parsed, so that many rows can share a large one.
+  Seq add_parsed(decltype(Record::event) event) {
+    const Seq seq = static_cast<Seq>(rows.size()) + 1;
+    rows[seq] = {{seq, std::move(event), clock.now()}};
+    if (lane) lane->wake(seq);
+    clock.settle();
+    return seq;
+  }
+
   void answer(std::size_t call, Verdict verdict) {
     calls.at(call).done(std::move(verdict));
     clock.settle();
@@ -101,30 +115,36 @@ class LaneRig : Pinned {
     explicit FakeLedger(LaneRig& rig) : rig_(rig) {}
 
     void load(PageRequest request, std::function<void(Page)> done) override {
-      later(Millis(0), [this, request, done = std::move(done)] {
+      later(rig_.read_time, [this, request, done = std::move(done)] {
         Page page;
         std::size_t bytes = 0;
         for (const auto& [seq, row] : rig_.rows) {
-          if (seq <= request.after || row.status != Status::ready) continue;
+          const bool is_wanted = request.only.empty() ? seq > request.after
+                                                      : std::ranges::count(request.only, seq) > 0;
+          if (!is_wanted || row.status != Status::ready) continue;
           page.more = page.items.size() >= request.max_count || bytes >= request.max_bytes;
           if (page.more) break;
-          page.items.push_back({row.record, row.attempts});
+          page.items.push_back({row.record, row.attempts, false, row.burst_since});
           bytes += row.record.bytes();
         }
+        if (request.with_rate_uses) page.rate_uses = rig_.rate_uses;
         done(std::move(page));
       });
     }
 
     void record(std::vector<DeliveryUpdate> updates, std::string why, Task done) override {
-      later(rig_.commit_time,
-            [this, updates = std::move(updates), why = std::move(why), done = std::move(done)] {
-              for (const DeliveryUpdate& update : updates) {
-                Row& row = rig_.rows.at(update.seq);
-                row = {row.record, update.status, update.attempts, update.reason};
-              }
-              rig_.trouble = why;
-              done();
-            });
+      later(rig_.commit_time, [this, updates = std::move(updates), why = std::move(why),
+                               done = std::move(done)] {
+        for (const DeliveryUpdate& update : updates) {
+          Row& row = rig_.rows.at(update.seq);
+          row = {row.record,         update.status,
+                 update.attempts,    update.reason,
+                 update.burst_since, row.times_settled + (is_settled(update.status) ? 1U : 0U)};
+          if (update.rate_use) rig_.rate_uses.push_back(*update.rate_use);
+        }
+        rig_.trouble = why;
+        done();
+      });
     }
 
    private:
