@@ -1,0 +1,277 @@
+#include <dlfcn.h>
+#include <kite_sink.h>
+
+#include <cstdlib>
+#include <future>
+
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "delivery/sink.hpp"
+#include "io/worker.hpp"
+#include "json/check.hpp"
+
+namespace kite {
+namespace {
+
+/// Loading holds a lock that name look-ups and TLS need, so kite cannot go on without it.
+constexpr Millis kLoadWait{5000};
+/// How long the start waits, so that a plugin that cannot open ends kite before anything connects.
+constexpr Millis kOpenWait{1000};
+constexpr Millis kCloseWait{1000};
+
+/// Fixed for this ABI version: members that come later are optional.
+constexpr std::size_t kMinPluginBytes =
+    offsetof(kite_sink_plugin, close) + sizeof(kite_sink_plugin::close);
+
+std::string message_of(const kite_sink_reply& reply, std::string_view fallback) {
+  const std::string_view message =
+      trim({reply.message, strnlen(reply.message, sizeof reply.message)});
+  return std::string(message.empty() ? fallback : message);
+}
+
+Verdict verdict_for(int code, const kite_sink_reply& reply) {
+  std::string why = message_of(reply, "the plugin gave no reason");
+  switch (code) {
+    case KITE_SINK_DELIVERED: return Verdict::delivered(message_of(reply, ""));
+    case KITE_SINK_UNAVAILABLE:
+      if (reply.retry_after_ms == 0) return Verdict::unavailable(std::move(why));
+      return {Verdict::Kind::unavailable, std::move(why), Millis(reply.retry_after_ms)};
+    case KITE_SINK_FAILED: return Verdict::failed(std::move(why));
+    case KITE_SINK_REJECTED: return Verdict::rejected(std::move(why));
+    case KITE_SINK_SKIPPED: return Verdict::skipped(std::move(why));
+    default:
+      return Verdict::failed(fmt::format("the plugin returned {}, which is no verdict", code));
+  }
+}
+
+/// The library is never unloaded: a stuck call or a thread of its own may still be in its code.
+const kite_sink_plugin& load_library(const std::string& path) {
+  // Without a slash, dlopen would search the system's libraries.
+  void* library = dlopen((contains(path, "/") ? path : "./" + path).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) throw Error("cannot be loaded: {}", dlerror());
+  const auto entry =
+      reinterpret_cast<decltype(&kite_sink_entry)>(dlsym(library, "kite_sink_entry"));
+  if (entry == nullptr) throw Error("does not export the symbol kite_sink_entry");
+  const kite_sink_plugin* plugin = entry();
+  if (plugin == nullptr) throw Error("returned NULL from kite_sink_entry");
+  if (plugin->abi_version != KITE_SINK_ABI_VERSION) {
+    throw Error("was built for version {} of the plugin interface, and this kite has version {}",
+                plugin->abi_version, KITE_SINK_ABI_VERSION);
+  }
+  if (plugin->size < kMinPluginBytes) {
+    throw Error("gives {} as its size, where sizeof(kite_sink_plugin) is expected", plugin->size);
+  }
+  if (plugin->deliver == nullptr) throw Error("has no deliver function");
+  return *plugin;
+}
+
+/// One sink's use of a plugin. Its functions block, and run on the worker only.
+class Instance {
+ public:
+  Instance(const Setting& setting, std::string name)
+      : name_(std::move(name)),
+        path_(setting["path"].text()),
+        config_(json::minify(setting["config"].json().raw())) {}
+
+  void load() { plugin_ = &load_library(path_); }
+
+  void open() {
+    if (plugin_->open != nullptr) call_open();
+    is_open_ = true;
+  }
+
+  Verdict deliver(const Delivery& delivery) {
+    const std::string line = delivery.line();
+    const std::string importance(name_of(delivery.importance));
+    const kite_sink_event event{.size = sizeof event,
+                                .json = line.c_str(),
+                                .json_length = line.size(),
+                                .seq = delivery.seq,
+                                .attempt = delivery.attempt,
+                                .id = delivery.event->id().c_str(),
+                                .source = delivery.event->source().c_str(),
+                                .type = delivery.event->type().c_str(),
+                                .importance = importance.c_str()};
+    kite_sink_reply reply{.size = sizeof reply};
+    const int code = plugin_->deliver(state_, &event, &reply);
+    return verdict_for(code, reply);
+  }
+
+  void close() {
+    if (is_open_ && plugin_->close != nullptr) plugin_->close(state_);
+  }
+
+ private:
+  void call_open() {
+    std::vector<std::pair<std::string, std::string>> members;
+    for (const auto& [key, value] : json::View(config_).members()) {
+      if (!value.has_value()) continue;
+      members.emplace_back(key.text(), value.string().value_or(std::string(value.raw())));
+    }
+    std::vector<const char*> keys;
+    std::vector<const char*> values;
+    for (const auto& [key, value] : members) {
+      keys.push_back(key.c_str());
+      values.push_back(value.c_str());
+    }
+    const kite_sink_config config{.size = sizeof config,
+                                  .name = name_.c_str(),
+                                  .json = config_.c_str(),
+                                  .count = members.size(),
+                                  .keys = keys.data(),
+                                  .values = values.data()};
+    kite_sink_reply reply{.size = sizeof reply};
+    if (plugin_->open(&config, &state_, &reply) != 0) {
+      throw Error("failed to open: {}", message_of(reply, "it gave no reason"));
+    }
+  }
+
+  std::string name_;
+  std::string path_;
+  std::string config_;
+  const kite_sink_plugin* plugin_ = nullptr;
+  void* state_ = nullptr;
+  bool is_open_ = false;
+};
+
+/// A normal exit would run the library's destructors under a call that is still in it, or wait for
+/// ever for the loader's lock. kite itself leaves nothing for exit handlers to do.
+void skip_exit_handlers() {
+  on_exit([](int status, void* /*argument*/) { _exit(status); }, nullptr);
+}
+
+/// Loading, opening or closing. Waiting for one blocks, which only the start and the end may do.
+using Step = std::shared_future<void>;
+
+bool ends_within(const Step& step, Millis wait) {
+  return step.wait_for(wait) == std::future_status::ready;
+}
+
+class PluginSink final : public Sink {
+ public:
+  PluginSink(const Setting& setting, const SinkContext& context)
+      : name_(context.name),
+        path_(setting["path"].text()),
+        host_(context.host),
+        instance_(std::make_shared<Instance>(setting, name_)),
+        worker_(context.loop) {
+    const Step loading = start(&Instance::load);
+    if (!ends_within(loading, kLoadWait)) {
+      skip_exit_handlers();
+      fail("did not load within " + format_duration(kLoadWait));
+    }
+    check(loading);
+
+    opening_ = start(&Instance::open, [this] {
+      check(opening_);
+      if (std::exchange(is_opening_, false)) host_.available();
+    });
+    is_opening_ = !ends_within(opening_, kOpenWait);
+    if (is_opening_) {
+      log::warn("sink {}: the plugin is still opening, so kite starts without it", name_);
+    } else {
+      check(opening_);
+    }
+  }
+
+  ~PluginSink() override {
+    // A call that is under way has had its time already.
+    const Millis wait = is_opening_ || is_delivering_ ? Millis(0) : kCloseWait;
+    if (ends_within(start(&Instance::close), wait)) return;
+    log::warn("sink {}: the plugin is still in a call, and is left behind", name_);
+    skip_exit_handlers();
+  }
+
+  SinkTraits traits() const override { return {.window = 1}; }
+
+  std::unique_ptr<Attempt> deliver(const Delivery& delivery, Done done) override {
+    // A call cannot be cancelled. Events wait in the queue, not behind it, and keep their attempts.
+    if (is_opening_ || is_delivering_) {
+      done(Verdict::absent(is_opening_ ? "the plugin is still opening"
+                                       : "the plugin is still in a call that timed out"));
+      return nullptr;
+    }
+    is_delivering_ = true;
+    is_overdue_ = false;
+    worker_.run([instance = instance_, delivery] { return instance->deliver(delivery); },
+                [this, done = std::move(done)](Verdict verdict) {
+                  is_delivering_ = false;
+                  if (is_overdue_) {
+                    host_.available();
+                  } else {
+                    done(std::move(verdict));
+                  }
+                });
+    return std::make_unique<Call>(is_overdue_);
+  }
+
+ private:
+  class Call final : public Attempt {
+   public:
+    explicit Call(bool& is_overdue) : is_overdue_(is_overdue) {}
+
+    bool interrupt() override {
+      is_overdue_ = true;
+      return false;
+    }
+
+   private:
+    bool& is_overdue_;
+  };
+
+  /// Runs a step on the worker, and then `then` on the loop.
+  Step start(
+      void (Instance::*function)(), Task then = [] {}) {
+    const auto task =
+        std::make_shared<std::packaged_task<void()>>(std::bind_front(function, instance_));
+    Step step = task->get_future();
+    worker_.run(
+        [task] {
+          (*task)();
+          return true;
+        },
+        [then = std::move(then)](bool /*ended*/) { then(); });
+    return step;
+  }
+
+  /// Throws if a step that has ended went wrong.
+  void check(const Step& step) const {
+    try {
+      step.get();
+    } catch (const Error& error) {
+      fail(error.what());
+    }
+  }
+
+  [[noreturn]] void fail(std::string_view what) const {
+    throw Error("sink {}: the plugin {} {}", name_, path_, what);
+  }
+
+  std::string name_;
+  std::string path_;
+  SinkHost& host_;
+  std::shared_ptr<Instance> instance_;
+  Step opening_;
+  bool is_opening_ = false;
+  bool is_delivering_ = false;
+  /// The lane has given up on the call that is under way.
+  bool is_overdue_ = false;
+  Worker worker_;
+};
+
+}  // namespace
+
+SinkKind plugin_sink() {
+  return {{"plugin",
+           "Hands each event to a shared library, through the C interface of `kite_sink.h`.",
+           {{.name = "path",
+             .type = types::text("path"),
+             .help = "The library. It runs inside kite, with kite's rights.",
+             .required = true},
+            {"config", types::map(types::any()), "Passed to the plugin when it opens.", "{}"}},
+           {},
+           without_effect({"concurrency"})},
+          open_sink<PluginSink>};
+}
+
+}  // namespace kite
