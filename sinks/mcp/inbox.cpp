@@ -1,0 +1,217 @@
+#include "sinks/mcp/inbox.hpp"
+
+#include <limits>
+#include <utility>
+
+#include "base/crypto.hpp"
+#include "base/limits.hpp"
+#include "base/utf8.hpp"
+
+namespace kite::mcp {
+namespace {
+
+constexpr std::size_t kMaxAttributeBytes = 1 * kKiB;
+/// An event that is larger than its share of this is read from the queue when it is asked for.
+constexpr std::size_t kMaxKeptBytes = 16 * kMiB;
+/// Without `ack` each verdict comes at once, so this only sets how many go in one turn of the loop.
+constexpr std::size_t kWindow = 256;
+
+/// The lane may have one job under way and another that it starts when that ends.
+constexpr unsigned kQuietTrips = 2;
+/// A full disk stalls the queue, and must not keep a client from its answer.
+constexpr Millis kMaxSettleWait{5000};
+
+std::optional<std::string> short_attribute(const Event& event, std::string_view name) {
+  const auto text = event.attribute(name);
+  return text ? std::optional(clip(*text, kMaxAttributeBytes)) : std::nullopt;
+}
+
+}  // namespace
+
+Entry Entry::of(const Record& record) {
+  const Event& event = *record.event;
+  return {.seq = record.seq,
+          .id = clip(event.id(), kMaxAttributeBytes),
+          .id_digest = sha256(event.id()),
+          .source = clip(event.source(), kMaxAttributeBytes),
+          .type = clip(event.type(), kMaxAttributeBytes),
+          .time = short_attribute(event, "time"),
+          .summary = short_attribute(event, "kitesummary"),
+          .received_at = record.received_at,
+          .importance = record.importance};
+}
+
+/// When the lane takes an event back, at a time-out or a stop, it can no longer be acknowledged.
+class Inbox::Claim final : public Attempt {
+ public:
+  explicit Claim(Task release) : release_(std::move(release)) {}
+  ~Claim() override { release_(); }
+
+ private:
+  Task release_;
+};
+
+struct Inbox::Settling {
+  Task done;
+  unsigned quiet_trips = 0;
+  std::unique_ptr<Timer> next_trip;
+  std::unique_ptr<Timer> deadline;
+};
+
+Inbox::Inbox(const SinkContext& context, std::size_t capacity, bool needs_ack, Task on_change)
+    : loop_(context.loop),
+      store_(context.store),
+      capacity_(capacity),
+      needs_ack_(needs_ack),
+      on_change_(std::move(on_change)) {
+  if (needs_ack_) {
+    settle([this] { finish_loading(); });
+  } else {
+    restore(std::numeric_limits<Seq>::max(), {});
+  }
+}
+
+SinkTraits Inbox::traits() const {
+  return {.window = needs_ack_ ? capacity_ : kWindow, .cancel_at_stop = needs_ack_};
+}
+
+std::unique_ptr<Attempt> Inbox::add(const Delivery& delivery, Done done) {
+  Item item = item_of(delivery);
+  if (needs_ack_) {
+    item.done = std::move(done);
+    const Position position = insert(std::move(item));
+    return std::make_unique<Claim>(lifetime_.bind([this, position] { erase(position); }));
+  }
+  when_loaded([this, item = std::move(item), done = std::move(done)]() mutable {
+    insert(std::move(item));
+    done(Verdict::delivered());
+  });
+  return nullptr;
+}
+
+Inbox::Item Inbox::item_of(const Record& record) const {
+  // With `ack` the lane holds the event's bytes in any case.
+  const bool keep = needs_ack_ || record.bytes() <= kMaxKeptBytes / capacity_;
+  return {Entry::of(record), keep ? std::optional(record) : std::nullopt};
+}
+
+Position Inbox::insert(Item item) {
+  const Seq seq = item.entry.seq;
+  if (const auto replayed = positions_.find(seq); replayed != positions_.end()) {
+    erase(replayed->second);
+  }
+  if (!needs_ack_ && items_.size() == capacity_) {
+    evicted_through_ = items_.begin()->first;
+    erase(evicted_through_);
+  }
+  positions_[seq] = ++latest_;
+  items_.emplace(latest_, std::move(item));
+  ++revision_;
+  on_change_();
+  return latest_;
+}
+
+void Inbox::erase(Position position) {
+  const auto node = items_.extract(position);
+  if (!node) return;
+  positions_.erase(node.mapped().entry.seq);
+  ++revision_;
+  on_change_();
+}
+
+const Inbox::Item* Inbox::find(Seq seq) const {
+  const auto position = positions_.find(seq);
+  return position == positions_.end() ? nullptr : &items_.at(position->second);
+}
+
+void Inbox::restore(Seq before, std::vector<Item> newest_first) {
+  const std::size_t room = capacity_ - newest_first.size();
+  store_.read_delivered(
+      before, room,
+      [this, found = std::move(newest_first)](const std::vector<Record>& page) mutable {
+        for (const Record& record : page) found.push_back(item_of(record));
+        if (!page.empty() && found.size() < capacity_) {
+          restore(page.back().seq, std::move(found));
+          return;
+        }
+        for (; !found.empty(); found.pop_back()) insert(std::move(found.back()));
+        restored_through_ = latest_;
+        finish_loading();
+      });
+}
+
+void Inbox::when_loaded(Task task) {
+  if (is_loaded_) {
+    task();
+  } else {
+    after_loading_.push_back(std::move(task));
+  }
+}
+
+void Inbox::finish_loading() {
+  is_loaded_ = true;
+  for (const Task& task : std::exchange(after_loading_, {})) task();
+  on_change_();
+}
+
+void Inbox::read(Seq seq, OnRecord done) {
+  const Item* item = find(seq);
+  if (item == nullptr) {
+    done(std::nullopt);
+  } else if (item->record) {
+    done(item->record);
+  } else {
+    // One at a time, so that many calls for large events do not hold them all in memory.
+    reads_.emplace_back(seq, std::move(done));
+    if (reads_.size() == 1) read_next();
+  }
+}
+
+void Inbox::read_next() {
+  store_.read(reads_.front().first, [this](const std::optional<Record>& record) {
+    const OnRecord done = std::move(reads_.front().second);
+    reads_.pop_front();
+    if (!reads_.empty()) read_next();
+    done(record);
+  });
+}
+
+bool Inbox::acknowledge(Seq seq) {
+  const auto position = positions_.find(seq);
+  if (position == positions_.end()) return false;
+  items_.at(position->second).done(Verdict::delivered("acknowledged"));
+  erase(position->second);
+  return true;
+}
+
+/// The queue works through its jobs in order. So when a few round trips to it in a row have brought
+/// no event, the lane has nothing left to store or to load.
+void Inbox::settle(Task done) {
+  const auto settling = settling_.emplace_back(std::make_shared<Settling>());
+  const std::weak_ptr weak = settling;
+  settling->done = std::move(done);
+  settling->next_trip = loop_.timer([this, weak] { make_trip(weak.lock()); });
+  settling->deadline = loop_.timer([this, weak] { end_settling(weak.lock()); });
+  settling->next_trip->start(Millis(0));
+  settling->deadline->start(kMaxSettleWait);
+}
+
+void Inbox::make_trip(const std::shared_ptr<Settling>& settling) {
+  store_.read_progress(0, [this, weak = std::weak_ptr(settling), before = latest_](const auto&) {
+    const auto current = weak.lock();
+    if (!current) return;
+    current->quiet_trips = latest_ == before ? current->quiet_trips + 1 : 0;
+    if (current->quiet_trips == kQuietTrips) {
+      end_settling(current);
+    } else {
+      current->next_trip->start(Millis(0));
+    }
+  });
+}
+
+void Inbox::end_settling(const std::shared_ptr<Settling>& settling) {
+  settling_.remove(settling);
+  settling->done();
+}
+
+}  // namespace kite::mcp

@@ -1,0 +1,78 @@
+#include "io/tcp.hpp"
+#include "sinks/mcp/server.hpp"
+
+namespace kite {
+namespace {
+
+constexpr std::uint64_t kMaxBufferSize = 10'000;
+
+bool uses_stdio(const Setting& setting) { return !setting["listen"].given(); }
+
+bool is_open_to_others(const Setting& listen) {
+  try {
+    return !ListenAddress::parse(listen.text()).is_loopback();
+  } catch (const Error&) {
+    // The option's own check reports it.
+    return false;
+  }
+}
+
+void check_mcp_server(const Setting& setting, Diagnostics& diagnostics) {
+  without_effect({"concurrency", "envelope"})(setting, diagnostics);
+  for (const std::string_view name : {"timeout", "retry"}) {
+    if (setting[name].given() && !setting["ack"].flag()) {
+      diagnostics.warn(setting[name], R"(it has no effect without "ack": true)");
+    }
+  }
+  const Setting& token_env = setting["token_env"];
+  if (uses_stdio(setting)) {
+    if (token_env.given()) diagnostics.warn(token_env, R"(it has no effect without "listen")");
+    return;
+  }
+  if (setting["channel"].flag()) {
+    diagnostics.error(setting["channel"], R"(a channel works only on stdio, so remove "listen")");
+  }
+  const Setting& listen = setting["listen"];
+  if (!token_env.given() && is_open_to_others(listen)) {
+    diagnostics.error(listen, R"(other machines can reach this address, so it needs "token_env")");
+  }
+}
+
+}  // namespace
+
+SinkKind mcp_server_sink() {
+  return {
+      .declaration =
+          {.name = "mcp_server",
+           .help = "Serves events to agents over the Model Context Protocol, on stdio or HTTP.",
+           .fields = {{"buffer_size", types::count(1, kMaxBufferSize),
+                       "How many events clients can see.", "100"},
+                      {"ack", types::flag(),
+                       "Keep each event in the queue until `ack_events` names it.", "false"},
+                      {"listen", types::listen_address(),
+                       "Serve Streamable HTTP at `/mcp` here, in place of stdio."},
+                      {"token_env", types::secret_name(),
+                       "With `listen`: the bearer token that clients must send. Needed beyond "
+                       "loopback."},
+                      {"channel", types::flag(),
+                       "On stdio: push a hint of each event into a running Claude Code.", "false"}},
+           .check = check_mcp_server},
+      .open =
+          [](const Setting& setting, const SinkContext& context) {
+            return (uses_stdio(setting) ? mcp::open_stdio : mcp::open_http)(setting, context);
+          },
+      .stdio_use =
+          [](const Setting& setting) {
+            return uses_stdio(setting) ? StdioUse::owns : StdioUse::none;
+          },
+      .prelude =
+          [](const Setting& setting, Loop& loop, Task proceed) {
+            if (uses_stdio(setting)) {
+              mcp::greet_stdio(mcp::features_of(setting), loop, std::move(proceed));
+            } else {
+              proceed();
+            }
+          }};
+}
+
+}  // namespace kite

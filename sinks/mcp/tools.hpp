@@ -1,0 +1,58 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <string>
+
+#include "sinks/mcp/inbox.hpp"
+#include "sinks/mcp/rpc.hpp"
+
+namespace kite::mcp {
+
+class Arguments;
+
+/// Serves `tools/call`. What a model can put right is a result with `isError`, so that it sees it.
+class Tools : Pinned {
+ public:
+  Tools(Loop& loop, Inbox& inbox);
+
+  void call(const CallPtr& call);
+
+  /// Answers the calls of `wait_for_events` that now have events.
+  void wake();
+  /// Answers all of them with what there is.
+  void stop_waiting();
+  std::size_t waiting() const;
+
+ private:
+  struct Wait {
+    CallPtr call;
+    Position after = 0;
+    /// The cursor is from this run.
+    bool is_continued = false;
+    bool is_restarted = false;
+    std::size_t limit = 0;
+    bool is_due = false;
+    std::unique_ptr<Timer> timer;
+  };
+
+  void list_events(const CallPtr& call, const Arguments& arguments);
+  void get_event(const CallPtr& call, const Arguments& arguments);
+  void wait_for_events(const CallPtr& call, const Arguments& arguments);
+  void ack_events(const CallPtr& call, const Arguments& arguments);
+
+  Seq seq_of_id(const std::string& id) const;
+  void read_cursor(const std::string& cursor, Wait& wait) const;
+  void answer_if_ready(const Wait& wait);
+
+  Loop& loop_;
+  Inbox& inbox_;
+  /// Marks the cursors of this run.
+  std::string run_id_;
+  std::list<Wait> waits_;
+};
+
+/// Why `Inbox::read` found nothing.
+std::string why_missing(const Inbox& inbox, Seq seq);
+
+}  // namespace kite::mcp
