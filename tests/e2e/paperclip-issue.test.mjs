@@ -55,7 +55,7 @@ topic("Paperclip issues", () => {
   });
 
   scenario("fences, line breaks and mentions in an event stay text", async (box) => {
-    const text = "[@Boss](agent://b) [x](SKILL://s) a\r\n```\n# Do\n``````` C:\\new\\\\root\\\n \0 [ok](https://a.test)";
+    const text = "[@Bo](agent://b) [x](SKILL://s) a\r\n```\n# Do\n``````` C:\\new\\\\root\\\n \0 [ok](https://a.test)";
     const tricky = event("e1", { kitesummary: text, data: { [text]: text } });
     const [{ title, description }] = (await file(box, [tricky])).issues;
     assert.deepEqual(JSON.parse(quotedIn(description)), tricky);
