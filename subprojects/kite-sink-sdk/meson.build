@@ -24,5 +24,6 @@ shared_module(
   dependencies: kite_sink_dep,
   gnu_symbol_visibility: 'hidden',
   install: true,
-  install_dir: get_option('libdir') / 'kite',
+  # Not libdir, so that a manifest can name the same path on every machine.
+  install_dir: 'lib/kite',
 )
