@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { event, githubEvent, series } from "./support/events.mjs";
 import { hang } from "./support/handler.mjs";
-import { runQueued, startKite } from "./support/kite.mjs";
+import { kiteCommand, runQueued, startKite } from "./support/kite.mjs";
 import { BOARD_KEY, keyOf, startPaperclip } from "./support/paperclip.mjs";
 import * as queue from "./support/queue.mjs";
 import { API_KEY, startRelay } from "./support/relay.mjs";
@@ -155,6 +155,19 @@ topic("waking all Paperclip agents", () => {
     const { status, reason } = await send(box, paperclip.sink(ALL));
     assert.deepEqual([status, reason], ["failed", "woke 2 agents and missed 1; agent a: HTTP 500"]);
     assert.deepEqual(woken(paperclip), ["b:e1", "c:e1"]);
+  });
+
+  scenario("a replay wakes the missed agents of a dead letter, and all those of a delivered event", async (box) => {
+    const paperclip = await startPaperclip(box, { ...ABC, intercept: ({ agentId }) => ({ a: 500 })[agentId] });
+    const { relay } = await startWithRelay(box, { sink: paperclip.sink({ ...ALL, ...ONCE }) });
+    relay.publish(event("e1"));
+    await queue.reaches(box, "failed", 1);
+    paperclip.intercept = () => {};
+    await kiteCommand(box, ["queue", "replay"]);
+    await queue.reaches(box, "delivered", 1);
+    assert.deepEqual(woken(paperclip), ["a:e1", "b:e1", "c:e1"]);
+    await kiteCommand(box, ["queue", "replay", "--seq", "1"]);
+    await paperclip.ran(6);
   });
 
   scenario("one that hangs holds up no other, and a crash wakes none again", async (box) => {
