@@ -23,9 +23,12 @@ add_project_arguments(
 
 uv_dep = dependency('libuv', include_type: 'system')
 websockets_dep = dependency('libwebsockets', version: '>=4.1', include_type: 'system')
+# The subproject also installs the plugin header, its pkg-config file and the example plugin.
+kite_sink_dep = subproject('kite-sink-sdk').get_variable('kite_sink_dep')
 libraries = [
   uv_dep,
   websockets_dep,
+  kite_sink_dep,
   dependency('libcurl', version: '>=7.87'),
   dependency('simdjson'),
   dependency('sqlite3', version: '>=3.37'),
@@ -39,6 +42,12 @@ libraries = [
   cpp.find_library('http_parser', has_headers: 'http_parser.h'),
 ]
 includes = include_directories('.', 'src')
+
+configure_file(
+  input: 'src/base/version.hpp.in',
+  output: 'version.hpp',
+  configuration: {'VERSION': meson.project_version()},
+)
 
 subdir('src')
 subdir('filters')
@@ -56,7 +65,6 @@ kite_dep = declare_dependency(link_with: kite_library, include_directories: incl
 executable(
   'kite',
   'src/cli/main.cpp',
-  cpp_args: '-DKITE_VERSION="@0@"'.format(meson.project_version()),
   dependencies: kite_dep,
   install: true,
 )

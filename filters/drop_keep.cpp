@@ -1,4 +1,5 @@
 #include "base/utf8.hpp"
+#include "filters/lint.hpp"
 #include "filters/rule.hpp"
 #include "filters/stages.hpp"
 #include "json/check.hpp"
@@ -39,6 +40,7 @@ class DropAndKeep final : public Stage {
 };
 
 void check_filters(const Setting& filters, Diagnostics& diagnostics) {
+  warn_of_dropped(filters["keep_only"], filters["drop"], diagnostics);
   for (const Setting& rule : filters["drop"].items()) {
     bool names_nothing = static_cast<bool>(rule);
     for (const json::Child& member : rule.json().members()) {

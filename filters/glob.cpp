@@ -162,24 +162,6 @@ bool Glob::matches(std::initializer_list<std::string_view> spellings) const {
   return negated_;
 }
 
-void warn_of_slips(const Setting& pattern, bool usually_lower_case, Diagnostics& diagnostics) {
-  const std::string text = pattern.text();
-  // Full-width letters, and the no-break space.
-  const bool has_look_alikes =
-      contains(text, "\xEF\xBC") || contains(text, "\xEF\xBD") || contains(text, "\u00A0");
-  // A URL, or the rest of a type, may well have capitals; a bare name or a `com.` prefix does not.
-  const std::string_view name = std::string_view(text).substr(0, text.find('.'));
-  const bool has_capitals = usually_lower_case && name.find_first_of("/:[") == std::string::npos &&
-                            to_lower(name) != name;
-  const std::string_view slip = trim(text) != text    ? "white space at its ends"
-                                : has_look_alikes     ? "full-width letters or a no-break space"
-                                : has_capitals        ? "capital letters"
-                                : text.ends_with('.') ? "a final period"
-                                                      : "";
-  if (!slip.empty())
-    diagnostics.warn(pattern, fmt::format("\"{}\" has {}, and matching is exact", text, slip));
-}
-
 Type glob_type() {
   return types::parsed_text("glob", [](const std::string& pattern) { const Glob glob(pattern); });
 }

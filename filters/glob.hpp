@@ -23,6 +23,7 @@ class Glob {
   bool fits(std::string_view value) const;
 
   bool negated() const { return negated_; }
+  bool is_literal() const { return !regex_; }
   /// What a value starts with if it fits by the pattern's rules.
   const std::string& literal_prefix() const { return prefix_; }
 
@@ -35,9 +36,5 @@ class Glob {
 };
 
 Type glob_type();
-
-/// Warns of what makes a pattern miss in silence: outer spaces, a final period, look-alike letters,
-/// and capitals in a name that is `usually_lower_case`.
-void warn_of_slips(const Setting& pattern, bool usually_lower_case, Diagnostics& diagnostics);
 
 }  // namespace kite

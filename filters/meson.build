@@ -4,6 +4,7 @@ filter_sources = files(
   'drop_keep.cpp',
   'enrichment.cpp',
   'glob.cpp',
+  'lint.cpp',
   'regex.cpp',
   'routes.cpp',
   'rule.cpp',

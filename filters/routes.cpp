@@ -1,4 +1,5 @@
 #include "base/text.hpp"
+#include "filters/lint.hpp"
 #include "filters/rule.hpp"
 #include "filters/stages.hpp"
 
@@ -63,6 +64,7 @@ Option routes_option() {
 
 void check_routes(const Setting& routes, const std::vector<std::string>& sink_names,
                   Diagnostics& diagnostics) {
+  warn_of_shadowed(routes, "", diagnostics);
   std::vector<std::string> unreached = sink_names;
   for (const Setting& route : routes.items()) {
     for (const Setting& name : route["to"].items()) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "filters/lint.hpp"
+
 namespace kite {
 namespace {
 

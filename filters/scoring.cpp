@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "filters/lint.hpp"
 #include "filters/rule.hpp"
 #include "filters/stages.hpp"
 
@@ -90,12 +91,24 @@ Type scoring_rule_type() {
 
 Option scoring_option() {
   return {"scoring",
-          types::object("Scoring", {{"rules", types::list(scoring_rule_type()),
-                                     "The first rule that matches decides."},
-                                    {"default_importance", types::importance(),
-                                     "For events that no rule matches.", R"("normal")"},
-                                    dedup_option()}),
+          types::object(
+              "Scoring",
+              {{"rules", types::list(scoring_rule_type()), "The first rule that matches decides."},
+               {"default_importance", types::importance(), "For events that no rule matches.",
+                R"("normal")"},
+               dedup_option()},
+              [](const Setting& scoring, Diagnostics& diagnostics) {
+                warn_of_shadowed(scoring["rules"], "paths", diagnostics);
+              }),
           "How important each event is, and dedup."};
+}
+
+Importance highest_importance(const Setting& scoring) {
+  if (!scoring) return Importance::normal;
+  auto highest = scoring["default_importance"].choice<Importance>();
+  for (const Setting& rule : scoring["rules"].items())
+    highest = std::max(highest, rule["importance"].choice<Importance>());
+  return highest;
 }
 
 void add_scoring(Pipeline& pipeline, const Setting& scoring) {

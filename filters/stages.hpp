@@ -21,6 +21,8 @@ Option enrichment_option();
 void add_enrichment(Pipeline& pipeline, const Setting& hooks);
 
 Option scoring_option();
+/// The highest level that any event can get.
+Importance highest_importance(const Setting& scoring);
 void add_scoring(Pipeline& pipeline, const Setting& scoring);
 
 struct RoutedSink {

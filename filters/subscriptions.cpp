@@ -1,5 +1,6 @@
 #include "base/text.hpp"
 #include "filters/glob.hpp"
+#include "filters/lint.hpp"
 #include "filters/stages.hpp"
 
 namespace kite {

@@ -5,7 +5,7 @@
 #include "base/environment.hpp"
 #include "base/text.hpp"
 #include "delivery/http_verdict.hpp"
-#include "event/body.hpp"
+#include "delivery/webhook_request.hpp"
 #include "io/signatures.hpp"
 
 namespace kite {
@@ -16,76 +16,14 @@ constexpr std::size_t kMaxHeaderBytes = 256 * kKiB;
 enum class Mode { binary, structured };
 constexpr std::array<std::string_view, 2> kModeNames{"binary", "structured"};
 
-/// Credentials, and what described the first hop and would be wrong on this one.
-constexpr std::array<std::string_view, 14> kNotForwarded{"authorization",
-                                                         "host",
-                                                         "content-length",
-                                                         "content-encoding",
-                                                         "expect",
-                                                         "connection",
-                                                         "keep-alive",
-                                                         "proxy-authenticate",
-                                                         "proxy-authorization",
-                                                         "proxy-connection",
-                                                         "te",
-                                                         "trailer",
-                                                         "transfer-encoding",
-                                                         "upgrade"};
-
-constexpr std::array<std::string_view, 6> kAttributeHeaders{"id",          "source", "type",
-                                                            "specversion", "time",   "subject"};
-
-Headers forwarded_headers(const Event& event) {
-  Headers headers = original_headers(event);
-  const std::string connection = to_lower(find_header(headers, "connection"));
-  std::vector<std::string_view> hop_by_hop = split(connection, ',');
-  for (std::string_view& name : hop_by_hop) name = trim(name);
-  std::erase_if(headers, [&](const auto& header) {
-    return is_one_of(header.first, kNotForwarded) || is_one_of(header.first, hop_by_hop);
-  });
-  return headers;
-}
-
-/// The team in a `source` whose path is `/hooks/<team>/<name>`.
-std::optional<std::string> team_of(std::string_view source) {
-  if (const std::size_t scheme = source.find("://"); scheme != std::string_view::npos) {
-    source.remove_prefix(std::min(source.find('/', scheme + 3), source.size()));
-  }
-  const auto parts = split(source.substr(0, source.find_first_of("?#")), '/');
-  if (parts.size() < 4 || !parts[0].empty() || parts[1] != "hooks" || parts[2].empty()) {
-    return std::nullopt;
-  }
-  return std::string(parts[2]);
-}
-
-/// The sender of a webhook can never set one of these, even where kite has no value for it.
-void add_own_headers(Headers& headers, const Delivery& delivery) {
-  const Event& event = *delivery.event;
-  const auto own = [&](const std::string& name, const std::optional<std::string>& value) {
-    set_header(headers, name, percent_encode(value.value_or("")));
-    if (!value) headers.pop_back();
-  };
-  own("x-kite-source", std::string(source_name(event.type())));
-  own("x-kite-event-id", event.id());
-  own("x-kite-event-type", event.type());
-  own("x-kite-importance", std::string(name_of(delivery.importance)));
-  own("x-kite-team-id", team_of(event.source()));
-  for (const std::string_view name : kAttributeHeaders) {
-    own("ce-" + std::string(name), event.attribute(name));
-  }
-}
-
 /// Why the manifest may not set this header, or empty.
 std::string_view objection_to(const std::string& name, const Setting& sign) {
   if (!is_header_name(name)) return "not a valid name for a header";
   if (name == "authorization") return "a secret is never written here: name it in \"bearer_env\"";
-  if (name != "host" && is_one_of(name, kNotForwarded)) {
+  if (name != "host" && is_not_forwarded(name)) {
     return "this header belongs to the connection, and cannot be set";
   }
-  if (name.starts_with("x-kite-") ||
-      (name.starts_with("ce-") && is_one_of(name.substr(3), kAttributeHeaders))) {
-    return "kite sets this header from the event";
-  }
+  if (is_set_from_event(name)) return "kite sets this header from the event";
   if (sign["scheme"] &&
       is_one_of(name, signature_headers(sign["scheme"].choice<SignatureScheme>()))) {
     return "this header belongs to \"sign\"";
@@ -168,37 +106,30 @@ class ProxySink final : public Sink {
   SinkTraits traits() const override { return {.default_timeout = kDefaultHttpTimeout}; }
 
   std::unique_ptr<Attempt> deliver(const Delivery& delivery, Done done) override {
-    Body body = body_for(delivery);
-    Headers headers = headers_for(delivery, body);
+    HttpRequest request = request_for(delivery);
+    request.connect_timeout = connect_timeout_;
+    for (const auto& [name, value] : fixed_headers_) set_header(request.headers, name, value);
+    if (key_) key_->sign(request.headers, message_id(*delivery.event), loop_.now(), *request.body);
     std::size_t header_bytes = 0;
-    for (const auto& [name, value] : headers) header_bytes += name.size() + value.size() + 4;
+    for (const auto& [name, value] : request.headers)
+      header_bytes += name.size() + value.size() + 4;
     if (header_bytes > kMaxHeaderBytes) {
       done(Verdict::rejected(fmt::format("its headers would be larger than the limit of {} KiB",
                                          kMaxHeaderBytes / kKiB)));
       return nullptr;
     }
     const bool has_secrets = key_ || !fixed_headers_.empty() || !target_.credentials.empty();
-    return std::make_unique<HttpAttempt>(
-        loop_, HttpRequest{target_, std::move(headers), std::move(body.bytes), connect_timeout_},
-        std::move(done), has_secrets ? verdict_without_body : verdict_for);
+    return std::make_unique<HttpAttempt>(loop_, std::move(request), std::move(done),
+                                         has_secrets ? verdict_without_body : verdict_for);
   }
 
  private:
-  Body body_for(const Delivery& delivery) const {
-    if (delivery.in_envelope) return {delivery.line(), "application/json"};
-    if (mode_ == Mode::structured) return {delivery.event->bytes(), "application/cloudevents+json"};
-    return body_of(*delivery.event);
-  }
-
-  Headers headers_for(const Delivery& delivery, const Body& body) const {
-    // The original headers describe the payload, and would be wrong about any other body.
-    const bool is_payload = mode_ == Mode::binary && !delivery.in_envelope;
-    Headers headers = is_payload ? forwarded_headers(*delivery.event) : Headers();
-    add_own_headers(headers, delivery);
-    set_header(headers, "content-type", body.content_type);
-    for (const auto& [name, value] : fixed_headers_) set_header(headers, name, value);
-    if (key_) key_->sign(headers, message_id(*delivery.event), loop_.now(), body.bytes);
-    return headers;
+  HttpRequest request_for(const Delivery& delivery) const {
+    if (delivery.in_envelope)
+      return request_with_body(delivery, target_, {delivery.line(), "application/json"});
+    if (mode_ == Mode::binary) return webhook_request(delivery, target_);
+    return request_with_body(delivery, target_,
+                             {delivery.event->bytes(), "application/cloudevents+json"});
   }
 
   Loop& loop_;

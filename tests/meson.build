@@ -1,4 +1,5 @@
 subdir('bench')
+subdir('e2e/data/plugins')
 
 # By its header, because Debian's package has no pkg-config file.
 if cpp.has_header('doctest/doctest.h', required: get_option('tests'))

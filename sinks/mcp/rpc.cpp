@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "base/utf8.hpp"
 #include "json/check.hpp"
-#include "sinks/mcp/version.hpp"
+#include "version.hpp"
 
 namespace kite::mcp {
 namespace {
@@ -34,9 +34,7 @@ json::Array all_versions() {
   return versions;
 }
 
-json::Object server_info() {
-  return json::Object().add("name", "kite").add("version", KITE_VERSION);
-}
+json::Object server_info() { return json::Object().add("name", "kite").add("version", kVersion); }
 
 Fault unsupported_version(std::string_view requested) {
   return {Code::unsupported_version, "unsupported protocol version " + excerpt(requested),

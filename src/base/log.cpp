@@ -5,10 +5,12 @@
 #include <mutex>
 #include <thread>
 
+#include "base/environment.hpp"
 #include "base/files.hpp"
 #include "base/limits.hpp"
 #include "base/time.hpp"
 #include "base/utf8.hpp"
+#include "json/build.hpp"
 
 namespace kite::log {
 namespace {
@@ -32,11 +34,44 @@ Backlog& backlog() {
   return *instance;
 }
 
+struct Style {
+  Level lowest = Level::info;
+  Format format = Format::text;
+  bool coloured = false;
+};
+
+Style style;
+
 std::string format_line(Level level, std::string_view text) {
-  constexpr std::array<std::string_view, 4> kNames{"DEBUG", "INFO", "WARN", "ERROR"};
-  return fmt::format("{} {} {}\n", format_time(wall_time()),
-                     kNames.at(static_cast<std::size_t>(level)),
-                     printable(clip(text, kMaxLineBytes)));
+  constexpr std::array<std::string_view, 4> kLabels{"DEBUG", "INFO", "WARN", "ERROR"};
+  constexpr std::array<int, 4> kColours{90, 32, 33, 31};
+  const auto index = static_cast<std::size_t>(level);
+  const std::string time = format_time(wall_time());
+  const std::string cut = clip(text, kMaxLineBytes);
+  if (style.format == Format::json) {
+    return json::Object()
+               .add("time", time)
+               .add("level", kLevelNames.at(index))
+               .add("message", cut)
+               .text() +
+           "\n";
+  }
+  if (!style.coloured) return fmt::format("{} {} {}\n", time, kLabels.at(index), printable(cut));
+  return fmt::format("\x1b[2m{}\x1b[0m \x1b[{}m{}\x1b[0m {}\n", time, kColours.at(index),
+                     kLabels.at(index), printable(cut));
+}
+
+void emit(const std::string& line) {
+  Backlog& state = backlog();
+  const std::lock_guard lock(state.mutex);
+  if (!state.running) {
+    write_all(STDERR_FILENO, line);
+  } else if (state.lines.size() > kMaxBacklogBytes) {
+    ++state.dropped;
+  } else {
+    state.lines += line;
+    state.changed.notify_all();
+  }
 }
 
 void write_backlog() {
@@ -59,21 +94,24 @@ void write_backlog() {
 
 }  // namespace
 
-bool enabled(Level level) { return level >= Level::info; }
+bool wants_colour(int fd) {
+  return isatty(fd) != 0 && !environment("NO_COLOR") &&
+         environment("TERM").value_or("dumb") != "dumb";
+}
+
+void configure(Level lowest, Format format) {
+  style = {lowest, format, wants_colour(STDERR_FILENO)};
+}
+
+bool enabled(Level level) { return level >= style.lowest; }
 
 void write(Level level, std::string_view text) {
+  if (enabled(level)) emit(format_line(level, text));
+}
+
+void plain(Level level, std::string_view text) {
   if (!enabled(level)) return;
-  const std::string line = format_line(level, text);
-  Backlog& state = backlog();
-  const std::lock_guard lock(state.mutex);
-  if (!state.running) {
-    write_all(STDERR_FILENO, line);
-  } else if (state.lines.size() > kMaxBacklogBytes) {
-    ++state.dropped;
-  } else {
-    state.lines += line;
-    state.changed.notify_all();
-  }
+  emit(style.format == Format::json ? format_line(level, text) : printable(text) + "\n");
 }
 
 Background::Background() {

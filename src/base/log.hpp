@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <string_view>
 #include <utility>
 
@@ -10,8 +11,22 @@ namespace kite::log {
 
 enum class Level { debug, info, warn, error };
 
+enum class Format { text, json };
+
+inline constexpr std::array<std::string_view, 4> kLevelNames{"debug", "info", "warn", "error"};
+inline constexpr std::array<std::string_view, 2> kFormatNames{"text", "json"};
+
+/// Call it before any thread.
+void configure(Level lowest, Format format);
+
 bool enabled(Level level);
 void write(Level level, std::string_view text);
+/// For diagnostics and a command's last word: as text they have no time or level, and no length
+/// limit.
+void plain(Level level, std::string_view text);
+
+/// Whether `fd` is a terminal that wants colour, by NO_COLOR and TERM.
+bool wants_colour(int fd);
 
 /// While one lives, a thread does the writing, so that a full stderr never blocks the caller.
 /// Lines past 1 MiB of backlog are dropped and counted.

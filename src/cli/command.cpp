@@ -33,16 +33,22 @@ std::size_t Arguments::index_of_choice(const std::string& flag,
                    join({names.begin(), names.end()}, ", "), given);
 }
 
-Command root_command() {
-  return {.name = "kite",
-          .help = "Relays CloudEvents to your agent through a durable local queue.",
-          .subcommands = {
-              run_command(),
-              {.name = "queue",
-               .help = "Look into the local queue, also while kite runs",
-               .subcommands = {queue_list_command(), queue_show_command(), queue_stats_command()}},
-              reference_command(),
-          }};
+std::vector<std::string> Arguments::all(const std::string& flag) const {
+  return has(flag) ? given_.at(flag) : std::vector<std::string>();
+}
+
+Flag manifest_flag() { return {"--manifest", "FILE", "The manifest (default: kite.json)"}; }
+
+std::string manifest_path(const Arguments& arguments) {
+  return arguments.text("--manifest").value_or("kite.json");
+}
+
+void as_usage(const std::string& flag, const std::function<void()>& parse) {
+  try {
+    parse();
+  } catch (const Error& error) {
+    throw UsageError("{}: {}", flag, error.what());
+  }
 }
 
 }  // namespace kite::cli

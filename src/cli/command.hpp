@@ -12,6 +12,9 @@
 
 namespace kite::cli {
 
+inline constexpr int kFailed = 1;
+inline constexpr int kWrongUsage = 2;
+
 struct Flag {
   /// `--limit`; or, for a required positional argument, `SEQ`.
   std::string name;
@@ -30,6 +33,7 @@ class Arguments {
   bool has(const std::string& flag) const { return given_.contains(flag); }
   /// The last, if it was given more than once.
   std::optional<std::string> text(const std::string& flag) const;
+  std::vector<std::string> all(const std::string& flag) const;
   std::optional<std::uint64_t> count(const std::string& flag) const;
   std::optional<Millis> duration(const std::string& flag) const;
 
@@ -58,13 +62,13 @@ struct Command {
   std::vector<Command> subcommands;
 };
 
-Command run_command();
-Command queue_list_command();
-Command queue_show_command();
-Command queue_stats_command();
-Command reference_command();
+Flag manifest_flag();
+std::string manifest_path(const Arguments& arguments);
 
-/// `kite` itself.
+/// Runs `parse`, and blames any Error on `flag`.
+void as_usage(const std::string& flag, const std::function<void()>& parse);
+
+/// `kite` itself. Its flags may also follow any command.
 Command root_command();
 
 }  // namespace kite::cli

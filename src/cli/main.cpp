@@ -9,15 +9,14 @@
 #include "base/environment.hpp"
 #include "base/files.hpp"
 #include "base/limits.hpp"
-#include "base/utf8.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
 #include "cli/command.hpp"
 #include "engine/manifest.hpp"
+#include "version.hpp"
 
 namespace kite::cli {
 namespace {
-
-constexpr int kFailed = 1;
-constexpr int kWrongUsage = 2;
 
 void prepare_process() {
   // Otherwise the queue could be opened as descriptor 1 or 2, and be printed over.
@@ -47,6 +46,15 @@ void declare(CLI::App& app, const Command& command) {
   app.require_subcommand(0, 1);
 }
 
+Arguments arguments_of(const CLI::App& app, const Command& command) {
+  Arguments arguments;
+  for (const Flag& flag : command.flags) {
+    const CLI::Option* option = app.get_option(flag.name);
+    if (option->count() > 0) arguments.add(flag.name, option->results());
+  }
+  return arguments;
+}
+
 int dispatch(const CLI::App& app, const Command& command, const std::string& parents) {
   for (const Command& sub : command.subcommands) {
     if (app.got_subcommand(sub.name)) {
@@ -57,30 +65,31 @@ int dispatch(const CLI::App& app, const Command& command, const std::string& par
     write_all(STDERR_FILENO, app.help(parents.substr(0, parents.size() - 1)));
     return kWrongUsage;
   }
-  Arguments arguments;
-  for (const Flag& flag : command.flags) {
-    const CLI::Option* option = app.get_option(flag.name);
-    if (option->count() > 0) arguments.add(flag.name, option->results());
-  }
   load_dotenv();
-  return command.run(arguments);
+  return command.run(arguments_of(app, command));
 }
 
 int parse_and_run(int argc, char** argv) {
   const Command root = root_command();
   CLI::App app(root.help, root.name);
-  app.set_version_flag("-V,--version", "kite " KITE_VERSION);
+  app.set_version_flag("-V,--version", "kite " + std::string(kVersion));
+  app.fallthrough();
+  app.footer("Every command also takes --log-level LEVEL and --log-format FORMAT.");
   declare(app, root);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kWrongUsage;
   }
+  const Arguments common = arguments_of(app, root);
+  log::configure(
+      common.choice<log::Level>("--log-level", log::kLevelNames).value_or(log::Level::info),
+      common.choice<log::Format>("--log-format", log::kFormatNames).value_or(log::Format::text));
   return dispatch(app, root, "");
 }
 
 int fail(const std::exception& error, int status) {
-  write_all(STDERR_FILENO, "kite: " + printable(error.what()) + "\n");
+  log::plain(log::Level::error, fmt::format("kite: {}", error.what()));
   return status;
 }
 
@@ -93,7 +102,8 @@ int main(int argc, char** argv) {
   try {
     return cli::parse_and_run(argc, argv);
   } catch (const ManifestError& error) {
-    write_all(STDERR_FILENO, std::string(error.what()) + "\n");
+    for (const std::string_view line : split(error.what(), '\n'))
+      log::plain(log::Level::error, line);
     return cli::kWrongUsage;
   } catch (const UsageError& error) {
     return cli::fail(error, cli::kWrongUsage);

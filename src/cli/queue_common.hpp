@@ -14,6 +14,9 @@ std::string find_queue(const Arguments& arguments);
 
 json::Object summary_json(const queue::Summary& event);
 
+/// What `kite queue stats` prints: JSON, or tables.
+std::string describe_queue(const std::string& path, bool as_json);
+
 /// For tables: local time.
 std::string show_time(Instant instant);
 

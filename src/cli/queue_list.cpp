@@ -10,7 +10,8 @@ int list(const Arguments& arguments) {
   queue::Selection selection{
       .status = arguments.choice<Status>("--status", kStatusNames),
       .source = arguments.text("--source"),
-      .importance = arguments.choice<Importance>("--importance", kImportanceNames)};
+      .importance = arguments.choice<Importance>("--importance", kImportanceNames),
+      .sink = arguments.text("--sink")};
   if (const auto age = arguments.duration("--since")) selection.since = wall_time() - *age;
   const std::uint64_t limit = arguments.count("--limit").value_or(kDefaultLimit);
   queue::Queue queue(find_queue(arguments));
@@ -42,6 +43,7 @@ Command queue_list_command() {
                {"--source", "TEXT", "Only events with this text in their source or type"},
                {"--importance", "LEVEL", "low, normal, high or critical"},
                {"--since", "DURATION", "Only events that arrived within this time, such as 2h"},
+               {"--sink", "NAME", "Only events routed to this sink; --status is then its own"},
                {"--limit", "N", "At most this many (default: 50)"}}),
           list};
 }

@@ -25,14 +25,6 @@ queue::Summary find_event(queue::Queue& queue, const std::string& wanted) {
   throw Error("several events have that id; pick one by its seq: {}", join(candidates, ", "));
 }
 
-bool is_event(const std::optional<std::string>& bytes) {
-  try {
-    return bytes && parse_event(*bytes);
-  } catch (const InvalidEvent&) {
-    return false;
-  }
-}
-
 std::string story_json(const queue::Summary& event, const queue::Story& story) {
   json::Array deliveries;
   for (const auto& delivery : story.deliveries) {
@@ -54,7 +46,7 @@ std::string story_json(const queue::Summary& event, const queue::Story& story) {
            json::check(story.enrichment) ? json::View() : json::View(story.enrichment))
       .add("deliveries", deliveries)
       .add("history", history);
-  if (story.bytes && is_event(story.bytes))
+  if (story.bytes && is_valid_event(*story.bytes))
     return all.add("event", json::View(*story.bytes)).text();
   return all.add("event", {}).add("raw", story.bytes).text();
 }

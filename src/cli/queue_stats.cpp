@@ -27,7 +27,7 @@ std::int64_t count_of(const queue::SinkStats& sink, Status status) {
   return sink.counts.at(static_cast<std::size_t>(status));
 }
 
-std::string as_json(const Report& report) {
+std::string report_json(const Report& report) {
   json::Object statuses;
   for (std::size_t i = 0; i < kStatusNames.size(); ++i) {
     statuses.add(kStatusNames.at(i), report.stats.counts.at(i));
@@ -53,7 +53,7 @@ std::string as_json(const Report& report) {
       .text();
 }
 
-std::string as_text(const Report& report) {
+std::string report_text(const Report& report) {
   const json::View running(report.running);
   std::vector<Row> rows{{"queue", fmt::format("{} ({:.1f} MB)", report.path,
                                               static_cast<double>(report.bytes) / 1e6)},
@@ -64,6 +64,12 @@ std::string as_text(const Report& report) {
     rows.push_back({"intake", "paused: " + *why});
   for (const json::Child& source : running["sources"].items()) {
     rows.push_back({"source " + source.value["name"].text(), source.value["state"].text()});
+  }
+  for (const json::Child& sink : running["sinks"].items()) {
+    const auto last_error = sink.value["last_error"].string();
+    rows.push_back(
+        {"sink " + sink.value["name"].text(),
+         sink.value["state"].text() + (last_error ? "; last error: " + *last_error : "")});
   }
   for (std::size_t i = 0; i < kStatusNames.size(); ++i) {
     rows.push_back({std::string(kStatusNames.at(i)), std::to_string(report.stats.counts.at(i))});
@@ -85,20 +91,21 @@ std::string as_text(const Report& report) {
 }
 
 int stats(const Arguments& arguments) {
-  queue::Queue queue(find_queue(arguments));
-  const Report report{queue.path(), queue.bytes_on_disk(), queue::read_stats(queue),
-                      ask_running_kite(queue::control_socket_path(queue.path()),
-                                       R"({"command":"status"})", kStatusPatience)
-                          .value_or("")};
-  if (arguments.has("--json")) {
-    print_json(as_json(report));
-  } else {
-    print(as_text(report));
-  }
+  const std::string description = describe_queue(find_queue(arguments), arguments.has("--json"));
+  arguments.has("--json") ? print_json(description) : print(description);
   return 0;
 }
 
 }  // namespace
+
+std::string describe_queue(const std::string& path, bool as_json) {
+  queue::Queue queue(path);
+  const Report report{
+      path, queue.bytes_on_disk(), queue::read_stats(queue),
+      ask_running_kite(queue::control_socket_path(path), R"({"command":"status"})", kStatusPatience)
+          .value_or("")};
+  return as_json ? report_json(report) : report_text(report);
+}
 
 Command queue_stats_command() {
   return {"stats", "Count events by status and by sink", with_queue_flags({}), stats};

@@ -29,7 +29,7 @@ Backlog::Backlog(std::string sink_name, const Policy& policy, Clock& clock, Ledg
       debounce_timer_(clock.timer([this] {
         // A burst is only over once the ledger is known to hold no more of it.
         more_ = true;
-        if (!has_room()) release_bursts(clock_.now());
+        if (entries_.size() >= kMaxLookAheadEvents) release_bursts(clock_.now());
         listener_.on_change();
       })),
       rate_timer_(clock.timer([this] {
@@ -109,6 +109,7 @@ void Backlog::absorb_item(Waiting item) {
     return;
   }
   const Debouncer::Held held = debouncer_->hold(*key, seq, arrived_at, item.burst_since);
+  entry.burst_since = held.burst_since;
   if (held.superseded) {
     settle(*held.superseded, Status::filtered, fmt::format("debounce: superseded by #{}", seq));
   }
@@ -136,14 +137,16 @@ void Backlog::restore(const std::vector<Seq>& wanted, Page page) {
   auto item = page.items.begin();
   for (const Seq seq : wanted) {
     if (item == page.items.end() && page.more) break;
-    Record record;
-    if (item != page.items.end() && item->record.seq == seq) record = std::move((item++)->record);
+    const bool still_waits = item != page.items.end() && item->record.seq == seq;
+    Record record = still_waits ? std::move((item++)->record) : Record();
     if (!ready_.contains(seq)) continue;
     withdraw(seq);
     if (!record.event) {
-      settle(seq, Status::failed, std::string(kDamagedReason));
+      settle(seq, still_waits ? Status::failed : Status::filtered,
+             std::string(still_waits ? kDamagedReason : "flushed"));
       continue;
     }
+    entries_.at(seq).is_discarded = false;
     bytes_ += record.bytes();
     static_cast<Record&>(entries_.at(seq).delivery) = std::move(record);
     make_ready(seq);
@@ -203,7 +206,8 @@ bool Backlog::passes_rate_limit(Entry& entry) {
     rate_warned_at_ = clock_.uptime();
     log::warn("sink {}: #{} and later events with its key wait for the {}", sink_name_, seq, limit);
   }
-  listener_.on_update({seq, Status::ready, 0, "held by the " + limit, clock_.now()});
+  listener_.on_update(
+      {seq, Status::ready, 0, "held by the " + limit, clock_.now(), false, entry.burst_since});
   withdraw(seq);
   hold(entry);
   return false;
@@ -236,7 +240,17 @@ void Backlog::put_back(Delivery delivery, bool attempted) {
   }
   bytes_ += delivery.bytes();
   entry.delivery = std::move(delivery);
+  if (entry.is_discarded) shed(entry);
   make_ready(entry.delivery.seq);
+}
+
+void Backlog::discard(Seq seq) {
+  const auto found = entries_.find(seq);
+  if (found == entries_.end()) return;
+  Entry& entry = found->second;
+  entry.is_discarded = true;
+  if (ready_.contains(seq)) ready_bytes_ -= entry.delivery.bytes();
+  shed(entry);
 }
 
 std::optional<RateUse> Backlog::unrecorded_rate_use(Seq seq) {
@@ -258,10 +272,11 @@ void Backlog::set_timers() {
       timer.stop();
     }
   };
-  // A page that is on its way, or the end of the hooks, will come back here.
+  // A page that is on its way, the end of the hooks, or a ready event that goes will come back
+  // here.
   if (debouncer_) {
-    set(*debounce_timer_,
-        loading_ || bursts_wait_for_hooks_ ? std::nullopt : debouncer_->next_due());
+    const bool must_wait = loading_ || bursts_wait_for_hooks_ || (!has_room() && !ready_.empty());
+    set(*debounce_timer_, must_wait ? std::nullopt : debouncer_->next_due());
   }
   if (limiter_) set(*rate_timer_, limiter_->next_due());
 }

@@ -43,6 +43,8 @@ class Backlog : Pinned {
   std::optional<RateUse> unrecorded_rate_use(Seq seq);
   /// It is settled, so the next of its keys may go.
   void finish(Seq seq);
+  /// It may have been taken out of the ledger, so it must be read again before it goes.
+  void discard(Seq seq);
   /// Its end is in the ledger, so reading it again would mean that it was replayed.
   void forget(Seq seq) { entries_.erase(seq); }
 
@@ -55,12 +57,15 @@ class Backlog : Pinned {
   struct Entry {
     /// Without its event while it is taken, or shed to save memory.
     Delivery delivery;
+    /// Every hold records it, so that a restart ends the burst where this run did.
+    std::optional<Instant> burst_since;
     std::optional<std::string> order_key;
     /// It is the one of its `order_by` key that is out.
     bool heads_chain = false;
     std::optional<std::string> rate_key;
     /// It has been let out by the rate limit, which a retry need not ask again.
     bool is_charged = false;
+    bool is_discarded = false;
     std::optional<RateUse> rate_use;
   };
 

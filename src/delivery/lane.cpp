@@ -39,6 +39,17 @@ void Lane::wake(Seq lowest) {
   refill();
 }
 
+void Lane::discard(const std::vector<Seq>& seqs) {
+  for (const Seq seq : seqs) backlog_.discard(seq);
+  // A retry of what is gone need not keep the rest waiting.
+  for (auto& [ticket, slot] : slots_) {
+    if (slot.backing_off &&
+        std::binary_search(seqs.begin(), seqs.end(), slot.deliveries.front().seq))
+      slot.timer->start(Millis(0));
+  }
+  schedule();
+}
+
 void Lane::stop() {
   stopped_ = true;
   for (auto at = slots_.begin(); at != slots_.end();) {
@@ -203,13 +214,18 @@ void Lane::conclude(Ticket ticket, Verdict verdict) {
     return;
   }
   for (const Delivery& delivery : deliveries) {
-    if (skipped) log::warn("sink {}: #{} was skipped: {}", name_, delivery.seq, verdict.reason);
+    if (skipped) {
+      log::warn("sink {}: #{} was skipped: {}", name_, delivery.seq, verdict.reason);
+    } else {
+      stats_.latency.add(clock_.now() - delivery.received_at);
+    }
     note({delivery.seq, skipped ? Status::filtered : Status::delivered, delivery.attempt,
           verdict.reason, clock_.now()});
   }
 }
 
 void Lane::fail(std::vector<Delivery> deliveries, const Verdict& verdict) {
+  ++stats_.failed_attempts;
   std::vector<Delivery> to_retry;
   for (Delivery& delivery : deliveries) {
     const bool is_dead =
@@ -247,6 +263,9 @@ void Lane::note(DeliveryUpdate update) {
   }
   update.rate_use = backlog_.unrecorded_rate_use(update.seq);
   if (is_settled(update.status)) {
+    ++(update.status == Status::delivered ? stats_.delivered
+       : update.status == Status::failed  ? stats_.dead_letters
+                                          : stats_.filtered);
     ++unrecorded_;
     backlog_.finish(update.seq);
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "delivery/backlog.hpp"
+#include "delivery/lane_stats.hpp"
 #include "delivery/ledger.hpp"
 #include "delivery/outage.hpp"
 #include "delivery/policy.hpp"
@@ -32,6 +33,9 @@ class Lane final : SinkHost, Pinned {
   /// The ledger has new waiting events, from `lowest` on.
   void wake(Seq lowest);
 
+  /// These, in ascending order, no longer wait in the ledger. An attempt under way goes on, but
+  /// none follows it.
+  void discard(const std::vector<Seq>& seqs);
   void reopen() { sink_->reopen(); }
 
   /// Starts no more attempts, and lets those under way finish.
@@ -42,6 +46,10 @@ class Lane final : SinkHost, Pinned {
   /// Nothing is under way or unrecorded, and nothing waits unless the lane is stopped.
   bool idle() const;
 
+  /// Its attempts last until a consumer takes the event.
+  bool waits_for_consumer() const { return policy_.is_pipelined; }
+
+  const LaneStats& stats() const { return stats_; }
   const std::string& name() const { return name_; }
   const Outage& outage() const { return outage_; }
   const std::string& last_error() const { return last_error_; }
@@ -108,6 +116,7 @@ class Lane final : SinkHost, Pinned {
   bool stopped_ = false;
 
   std::string last_error_;
+  LaneStats stats_;
 
   std::unique_ptr<Sink> sink_;
   Policy policy_;

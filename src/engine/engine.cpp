@@ -1,15 +1,9 @@
-// Starting up, and passing news between the parts. Stopping is in engine_stop.cpp.
+// Passing news between the parts. engine_reload.cpp sets them up, and engine_stop.cpp ends them.
 #include "engine/engine.hpp"
 
 #include "base/crypto.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
-#include "engine/stored_ledger.hpp"
-#include "json/build.hpp"
-#include "queue/deliveries.hpp"
-#include "queue/events.hpp"
-#include "sinks/registry.hpp"
-#include "sources/file.hpp"
 
 namespace kite {
 namespace {
@@ -24,31 +18,30 @@ std::string stored_client_id(queue::Queue& queue, const std::string& manifest_na
 }  // namespace
 
 Engine::Engine(Loop& loop, Manifest manifest, std::unique_ptr<queue::Queue> queue,
-               const std::optional<std::string>& input)
+               Overrides overrides)
     : loop_(loop),
       manifest_(std::move(manifest)),
       pipeline_(manifest_.build_pipeline()),
+      admin_flag_(std::move(overrides.admin)),
       queue_path_(queue->path()),
       client_id_(stored_client_id(*queue, manifest_.name())),
-      reads_file_(input.has_value()),
       review_timer_(loop.timer([this] { review(); })),
-      deadline_timer_(loop.timer([this] {
-        if (phase_ == Phase::running) {
-          review();
-        } else if (phase_ == Phase::closing_sources) {
-          loop_.stop();
-        } else {
-          enter(static_cast<Phase>(static_cast<int>(phase_) + 1));
-        }
-      })),
+      deadline_timer_(loop.timer([this] { deadline_passed(); })),
+      retire_timer_(loop.timer([this] { retire_lanes(); })),
       storage_(loop, std::move(queue), std::bind_front(&Engine::storage_trouble, this)),
-      intake_(loop, storage_, {pipeline_, manifest_.retention().max_size},
+      intake_(loop, storage_,
               {std::bind_front(&Engine::admitted, this), [this] { apply_back_pressure(); }}),
-      enricher_(loop, storage_, pipeline_, std::bind_front(&Engine::enriched, this)),
-      sweeper_(loop, storage_, manifest_.retention(), pipeline_->dedup_window,
-               [this](const std::vector<Seq>& seqs) {
-                 removed_dead_letters(seqs, "past dead_letter_retention");
-               }) {
+      enricher_(loop, storage_, std::bind_front(&Engine::enriched, this)),
+      lanes_(loop, storage_, std::bind_front(&Engine::settled, this),
+             {[this] { review_soon(); },
+              [this] {
+                if (phase_ == Phase::running) stop(Ending::abandoned);
+              }}),
+      sources_({.loop = loop,
+                .host = *this,
+                .stored_client_id = client_id_,
+                .count = [this](std::string_view counter) { counters_.add(counter); }},
+               std::move(overrides.input)) {
   try {
     control_.emplace(loop, queue::control_socket_path(queue_path_),
                      std::bind_front(&Engine::answer, this));
@@ -56,69 +49,12 @@ Engine::Engine(Loop& loop, Manifest manifest, std::unique_ptr<queue::Queue> queu
     // Some file systems cannot hold a socket, and that need not stop the events.
     log::warn("other commands cannot reach this kite: {}", error.what());
   }
-  open_sinks();
-  open_sources(input);
+  open_parts(manifest_, *pipeline_);
   // Last, because it may make dead letters, and a start that fails must change nothing.
-  register_sinks();
+  adopt_rules();
 }
 
 Engine::~Engine() = default;
-
-void Engine::open_sinks() {
-  for (const NamedSetting& sink : manifest_.sinks()) {
-    SinkStore& store = *stores_.emplace_back(sink_store(storage_, sink.name));
-    const auto open = [&](SinkHost& host) {
-      return kind_of(sink_kinds(), *sink.setting)
-          .open(*sink.setting, {loop_, host, store, sink.name});
-    };
-    lanes_.push_back(std::make_unique<Lane>(
-        sink.name, *sink.setting, loop_,
-        stored_ledger(storage_, sink.name, std::bind_front(&Engine::settled, this)), open,
-        Lane::Listener{[this] { review_soon(); },
-                       [this] {
-                         if (phase_ == Phase::running) stop(Ending::abandoned);
-                       }}));
-  }
-}
-
-void Engine::open_sources(const std::optional<std::string>& input) {
-  const auto context = [this](const std::string& name) {
-    return SourceContext{loop_,
-                         *this,
-                         name,
-                         pipeline_->scopes,
-                         client_id_,
-                         [this](std::string_view counter) { counters_.add(counter); },
-                         manifest_.acks_when_settled()};
-  };
-  if (input) {
-    sources_.push_back({"input", open_file_source(*input, context("input"))});
-    return;
-  }
-  for (const auto& [name, setting] : manifest_.sources()) {
-    sources_.push_back({name, kind_of(source_kinds(), *setting).open(*setting, context(name))});
-  }
-}
-
-void Engine::register_sinks() {
-  std::vector<queue::SinkEntry> entries;
-  for (const auto& [name, setting] : manifest_.sinks()) {
-    entries.push_back({name, (*setting)["type"].text()});
-  }
-  storage_.write(
-      [entries, now = loop_.now()](queue::Queue& queue) {
-        queue::release_enriching(queue);
-        return queue::register_sinks(queue, entries, now);
-      },
-      [this](const std::vector<queue::Orphans>& all) {
-        for (const auto& [sink, count] : all) {
-          log::warn(
-              "sink {} is no longer in the manifest: {} that waited for it became dead letters",
-              sink, plural(static_cast<std::uint64_t>(count), "event"));
-        }
-      });
-  enricher_.wake();
-}
 
 void Engine::admitted(const Admitted& batch, std::span<Arrival> arrivals) {
   removed_dead_letters(batch.removed_dead_letters, "to stay within max_size");
@@ -161,7 +97,7 @@ void Engine::settled(std::span<const Outcome> outcomes) {
   for (const Outcome& outcome : outcomes) {
     if (!is_settled(outcome.status)) continue;
     counters_.add(name_of(outcome.status));
-    for (const NamedSource& named : sources_) named.source->settled(outcome.seq);
+    tell_sources(outcome.seq);
   }
   if (!outcomes.empty()) intake_.retry();
   review_soon();
@@ -183,54 +119,60 @@ void Engine::storage_trouble(const std::optional<std::string>& trouble) {
   review_soon();
 }
 
-void Engine::reopen_sinks() {
-  for (const auto& lane : lanes_) lane->reopen();
-}
-
 void Engine::wake_lanes(Seq lowest) {
-  for (const auto& lane : lanes_) lane->wake(lowest);
+  for (Lane* lane : lanes_.all()) lane->wake(lowest);
 }
 
 void Engine::apply_back_pressure() {
-  for (const NamedSource& named : sources_) {
-    named.source->set_paused(phase_ != Phase::running || intake_.is_full());
+  for (const auto& entry : sources_.all()) {
+    entry.source->set_paused(phase_ != Phase::running || intake_.is_full());
   }
   review_soon();
 }
 
-void Engine::answer(json::View request, const ControlServer::Reply& reply) const {
-  if (!request["command"].equals("status"))
-    throw Error("the running kite does not know that command");
-  reply(status());
+void Engine::answer(json::View request, const ControlServer::Reply& reply) {
+  if (request["command"].equals("status")) {
+    reply(snapshot().to_json());
+    return;
+  }
+  const auto change = queue::Change::from_json(request);
+  if (!change) throw Error("the running kite does not know that command");
+  storage_.write([change = *change, now = loop_.now()](
+                     queue::Queue& queue) { return queue::apply(queue, change, now); },
+                 [this, change = *change, reply](const queue::Changed& result) {
+                   changed(change, result);
+                   reply(result.to_json());
+                 });
 }
 
-std::string Engine::status() const {
-  const std::string paused = storage_trouble_.value_or(intake_.blocked_by());
-  bool ready = phase_ == Phase::running && paused.empty();
-  json::Array sources;
-  for (const auto& [name, source] : sources_) {
-    const SourceStatus own = source->status();
-    ready = ready && own.ready;
-    sources.add(json::Object().add("name", name).add("ready", own.ready).add("state", own.state));
+void Engine::changed(const queue::Change& change, const queue::Changed& result) {
+  if (result.done.empty()) return;
+  const bool is_flush = change.kind == queue::Change::Kind::flush;
+  log::info("{} {}", is_flush ? "flushed" : "replayed", plural(result.done.size(), "event"));
+  for (Lane* lane : lanes_.all()) {
+    if (is_flush && change.sink.value_or(lane->name()) == lane->name()) lane->discard(result.done);
   }
-  json::Array sinks;
-  for (const auto& lane : lanes_) {
-    sinks.add(json::Object()
-                  .add("name", lane->name())
-                  .add("state", lane->outage().since() ? "unavailable"
-                                : lane->idle()         ? "idle"
-                                                       : "delivering")
-                  .add("last_error", json::or_null(lane->last_error())));
+  for (const Seq seq : result.no_longer_waiting) tell_sources(seq);
+  wake_lanes(*std::min_element(result.done.begin(), result.done.end()));
+  enricher_.wake();
+  intake_.retry();
+}
+
+void Engine::tell_sources(Seq settled_seq) {
+  for (const auto& entry : sources_.all()) entry.source->settled(settled_seq);
+}
+
+Snapshot Engine::snapshot() const {
+  Snapshot snapshot{.is_stopping = phase_ != Phase::running,
+                    .intake_paused = storage_trouble_.value_or(intake_.blocked_by()),
+                    .counters = counters_};
+  for (const auto& entry : sources_.all())
+    snapshot.sources.push_back({entry.name, entry.source->status()});
+  for (const Lane* lane : lanes_.all()) {
+    snapshot.sinks.push_back({lane->name(), lane->outage().since().has_value(), lane->idle(),
+                              lane->last_error(), lane->stats()});
   }
-  json::Object counters;
-  for (const auto& [name, total] : counters_.all()) counters.add(name, total);
-  return json::Object()
-      .add("ready", ready)
-      .add("intake_paused", json::or_null(paused))
-      .add("sources", sources)
-      .add("sinks", sinks)
-      .add("counters", counters)
-      .text();
+  return snapshot;
 }
 
 }  // namespace kite

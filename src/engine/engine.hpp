@@ -5,15 +5,23 @@
 #include <string>
 #include <vector>
 
-#include "delivery/lane.hpp"
+#include "engine/admin.hpp"
 #include "engine/control.hpp"
-#include "engine/counters.hpp"
 #include "engine/enricher.hpp"
 #include "engine/intake.hpp"
-#include "engine/manifest.hpp"
+#include "engine/lanes.hpp"
+#include "engine/sources.hpp"
 #include "engine/sweeper.hpp"
+#include "queue/changes.hpp"
 
 namespace kite {
+
+/// What the command line says in place of the manifest.
+struct Overrides {
+  /// A file to read in place of the sources.
+  std::optional<std::string> input;
+  std::optional<std::string> admin;
+};
 
 /// Connects sources, queue, pipeline and lanes as a manifest says. Every command that relays events
 /// runs one. When it has stopped, it stops the loop.
@@ -30,75 +38,80 @@ class Engine final : SourceHost, Pinned {
     abandoned,
   };
 
-  /// `input` is a file to read in place of the manifest's sources. Throws an Error if a source or a
-  /// sink cannot be opened.
-  Engine(Loop& loop, Manifest manifest, std::unique_ptr<queue::Queue> queue,
-         const std::optional<std::string>& input);
+  /// Throws an Error if a source or a sink cannot be opened.
+  Engine(Loop& loop, Manifest manifest, std::unique_ptr<queue::Queue> queue, Overrides overrides);
   ~Engine();
 
   /// Stops taking events, gives attempts under way a few seconds, and sends the last acks. A second
   /// call skips the wait.
   void stop(Ending ending = Ending::asked);
 
+  /// Changes over to what `load` returns, wholly or not at all. Sinks and sources that stay the
+  /// same are not disturbed, and a sink that changes first finishes its attempts.
+  void reload(const std::function<Manifest()>& load);
   void reopen_sinks();
 
   Ending ending() const { return ending_; }
-  const Counters& counters() const { return counters_; }
-  /// What `kite queue stats` shows of a running kite, as JSON.
-  std::string status() const;
+  Snapshot snapshot() const;
 
  private:
   enum class Phase { running, finishing_attempts, interrupting, closing_sources };
 
-  struct NamedSource {
-    std::string name;
-    std::unique_ptr<Source> source;
-  };
-
   void submit(Arrival arrival) override { intake_.submit(std::move(arrival)); }
   void source_changed() override { review_soon(); }
-
-  void open_sinks();
-  void open_sources(const std::optional<std::string>& input);
-  void register_sinks();
 
   void admitted(const Admitted& batch, std::span<Arrival> arrivals);
   void enriched(std::span<const Outcome> outcomes);
   void settled(std::span<const Outcome> outcomes);
+  void changed(const queue::Change& change, const queue::Changed& result);
   void removed_dead_letters(const std::vector<Seq>& seqs, std::string_view why);
   void storage_trouble(const std::optional<std::string>& trouble);
   void wake_lanes(Seq lowest);
+  void tell_sources(Seq settled_seq);
   void apply_back_pressure();
-  void answer(json::View request, const ControlServer::Reply& reply) const;
+  void answer(json::View request, const ControlServer::Reply& reply);
+
+  /// Closes what the manifest does not have, and opens what it has. It may throw half-way.
+  void open_parts(const Manifest& manifest, const Pipeline& pipeline);
+  /// Makes `manifest_` and `pipeline_` the rules. It cannot fail.
+  void adopt_rules();
+  void retire_lanes();
+  void review_reload();
+  void refuse_reload(std::string_view why);
 
   void review_soon();
   void review();
   void review_input();
+  void deadline_passed();
   void enter(Phase phase);
-  bool sources_finished() const;
   bool lanes_idle() const;
 
   Loop& loop_;
   Manifest manifest_;
   std::shared_ptr<const Pipeline> pipeline_;
+  /// A reload that waits for the sinks that it changes.
+  std::optional<Manifest> next_manifest_;
+  std::vector<Lane*> retiring_;
+  std::optional<std::string> admin_flag_;
   std::string queue_path_;
   std::string client_id_;
-  bool reads_file_;
   Counters counters_;
   std::optional<std::string> storage_trouble_;
   Phase phase_ = Phase::running;
   Ending ending_ = Ending::asked;
   std::unique_ptr<Timer> review_timer_;
   std::unique_ptr<Timer> deadline_timer_;
+  std::unique_ptr<Timer> retire_timer_;
 
   queue::Storage storage_;
   Intake intake_;
   Enricher enricher_;
-  Sweeper sweeper_;
-  std::vector<std::unique_ptr<SinkStore>> stores_;
-  std::vector<std::unique_ptr<Lane>> lanes_;
-  std::vector<NamedSource> sources_;
+  std::optional<Sweeper> sweeper_;
+  Lanes lanes_;
+  Sources sources_;
   std::optional<ControlServer> control_;
+  std::optional<std::string> admin_address_;
+  std::optional<AdminServer> admin_;
 };
 
 }  // namespace kite

@@ -30,54 +30,66 @@ void Engine::enter(Phase phase) {
   phase_ = phase;
   if (phase == Phase::finishing_attempts) {
     deadline_timer_->start(kFinishAttemptsWait);
+    retire_timer_->stop();
     apply_back_pressure();
     enricher_.stop();
-    for (const auto& lane : lanes_) lane->stop();
+    for (Lane* lane : lanes_.all()) lane->stop();
   } else if (phase == Phase::interrupting) {
     deadline_timer_->start(kInterruptWait);
-    for (const auto& lane : lanes_) lane->interrupt();
+    for (Lane* lane : lanes_.all()) lane->interrupt();
   } else {
     deadline_timer_->start(kCloseSourcesWait);
-    for (const NamedSource& named : sources_) named.source->close();
+    for (const auto& entry : sources_.all()) entry.source->close();
   }
   review_soon();
 }
 
+void Engine::deadline_passed() {
+  switch (phase_) {
+    case Phase::running: review(); break;
+    case Phase::finishing_attempts: enter(Phase::interrupting); break;
+    case Phase::interrupting: enter(Phase::closing_sources); break;
+    case Phase::closing_sources: loop_.stop(); break;
+  }
+}
+
 void Engine::review_soon() {
-  if ((reads_file_ || phase_ != Phase::running) && !review_timer_->active()) {
+  if ((sources_.are_a_file() || next_manifest_ || phase_ != Phase::running) &&
+      !review_timer_->active()) {
     review_timer_->start(Millis(0));
   }
 }
 
 void Engine::review() {
   if (phase_ == Phase::running) {
-    review_input();
+    review_reload();
+    if (sources_.are_a_file() && !next_manifest_) review_input();
   } else if (phase_ == Phase::closing_sources) {
-    if (sources_finished()) loop_.stop();
+    if (sources_.finished()) loop_.stop();
   } else if (intake_.idle(false) && enricher_.idle() && lanes_idle()) {
     enter(Phase::closing_sources);
   }
 }
 
 void Engine::review_input() {
-  if (sources_finished() && intake_.idle(true) && enricher_.idle() && lanes_idle()) {
+  if (sources_.finished() && intake_.idle(true) && enricher_.idle() && lanes_idle()) {
     stop(Ending::drained);
     return;
   }
   // A lane that is only waiting for a lost sink must not cut short the others.
   const Lane* lost = nullptr;
   Millis patience_left{0};
-  for (const auto& lane : lanes_) {
+  for (Lane* lane : lanes_.all()) {
     if (const auto since = lane->outage().since()) {
-      lost = lane.get();
+      lost = lane;
       patience_left = std::max(patience_left, *since + kInputPatience - loop_.uptime());
     } else if (!lane->idle()) {
       return;
     }
   }
   const bool more_may_come =
-      !enricher_.idle() || (intake_.blocked_by().empty() && lanes_.size() > 1 &&
-                            !(sources_finished() && intake_.idle(true)));
+      !enricher_.idle() || (intake_.blocked_by().empty() && lanes_.all().size() > 1 &&
+                            !(sources_.finished() && intake_.idle(true)));
   if (lost == nullptr || more_may_come) return;
   if (patience_left > Millis(0)) {
     deadline_timer_->start(patience_left);
@@ -88,13 +100,9 @@ void Engine::review_input() {
   stop(Ending::gave_up);
 }
 
-bool Engine::sources_finished() const {
-  return std::all_of(sources_.begin(), sources_.end(),
-                     [](const NamedSource& named) { return named.source->status().finished; });
-}
-
 bool Engine::lanes_idle() const {
-  return std::all_of(lanes_.begin(), lanes_.end(), [](const auto& lane) { return lane->idle(); });
+  const std::vector<Lane*> lanes = lanes_.all();
+  return std::all_of(lanes.begin(), lanes.end(), std::mem_fn(&Lane::idle));
 }
 
 }  // namespace kite

@@ -29,13 +29,18 @@ Status finish_pipeline(queue::Queue& queue, const Pipeline& pipeline, Record rec
 
 }  // namespace
 
-Enricher::Enricher(Loop& loop, queue::Storage& storage, std::shared_ptr<const Pipeline> pipeline,
-                   OnOutcomes on_outcomes)
-    : loop_(loop),
-      storage_(storage),
-      pipeline_(std::move(pipeline)),
-      on_outcomes_(std::move(on_outcomes)),
-      runner_(std::in_place, loop, pipeline_) {}
+Enricher::Enricher(Loop& loop, queue::Storage& storage, OnOutcomes on_outcomes)
+    : loop_(loop), storage_(storage), on_outcomes_(std::move(on_outcomes)) {
+  storage_.write([](queue::Queue& queue) { return queue::release_enriching(queue); },
+                 [](std::int64_t) {});
+}
+
+void Enricher::use(std::shared_ptr<const Pipeline> pipeline) {
+  pipeline_ = std::move(pipeline);
+  runner_is_outdated_ = runner_.has_value();
+  if (!runner_) runner_.emplace(loop_, pipeline_);
+  wake();
+}
 
 void Enricher::wake() {
   more_ = true;
@@ -45,8 +50,12 @@ void Enricher::wake() {
 void Enricher::stop() { runner_.reset(); }
 
 void Enricher::load() {
-  if (!runner_ || loading_ || !more_ || running_ + concluding_ >= kPageEvents ||
-      bytes_ >= kPageBytes) {
+  if (runner_ && runner_is_outdated_ && running_ == 0 && !loading_) {
+    runner_.emplace(loop_, pipeline_);
+    runner_is_outdated_ = false;
+  }
+  if (!runner_ || runner_is_outdated_ || loading_ || !more_ ||
+      running_ + concluding_ >= kPageEvents || bytes_ >= kPageBytes) {
     return;
   }
   loading_ = true;

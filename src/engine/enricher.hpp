@@ -10,8 +10,10 @@ namespace kite {
 /// order: lanes do not read past one that has not.
 class Enricher : Pinned {
  public:
-  Enricher(Loop& loop, queue::Storage& storage, std::shared_ptr<const Pipeline> pipeline,
-           OnOutcomes on_outcomes);
+  Enricher(Loop& loop, queue::Storage& storage, OnOutcomes on_outcomes);
+
+  /// Starts it, or changes its pipeline. Events in hand finish with the hooks that they began with.
+  void use(std::shared_ptr<const Pipeline> pipeline);
 
   /// There are pending events.
   void wake();
@@ -30,6 +32,8 @@ class Enricher : Pinned {
   std::shared_ptr<const Pipeline> pipeline_;
   OnOutcomes on_outcomes_;
   std::optional<HookRunner> runner_;
+  /// `runner_` has the hooks of an earlier pipeline, and gets no more events.
+  bool runner_is_outdated_ = false;
   std::size_t running_ = 0;
   std::size_t concluding_ = 0;
   std::size_t bytes_ = 0;

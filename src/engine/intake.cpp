@@ -14,16 +14,21 @@ constexpr Millis kOverdueAfter{1000};
 
 }  // namespace
 
-Intake::Intake(Clock& clock, queue::Storage& storage, AdmissionRules rules, Listener listener)
+Intake::Intake(Clock& clock, queue::Storage& storage, Listener listener)
     : clock_(clock),
       storage_(storage),
-      rules_(std::move(rules)),
+
       listener_(std::move(listener)),
       store_timer_(clock.timer([this] { store(); })),
       overdue_timer_(clock.timer([this] {
         rules_.is_overdue = true;
         store();
       })) {}
+
+void Intake::set_rules(AdmissionRules rules) {
+  rules_ = std::move(rules);
+  retry();
+}
 
 bool Intake::is_full() const {
   return buffer_.size() >= kMaxBatchEvents || buffered_bytes_ >= kMaxBatchBytes;

@@ -18,7 +18,10 @@ class Intake : Pinned {
     Task on_change;
   };
 
-  Intake(Clock& clock, queue::Storage& storage, AdmissionRules rules, Listener listener);
+  Intake(Clock& clock, queue::Storage& storage, Listener listener);
+
+  /// For batches from now on. Call it before the first `submit`.
+  void set_rules(AdmissionRules rules);
 
   void submit(Arrival arrival);
   /// Events have settled, so there may be room for what is blocked.

@@ -7,6 +7,8 @@
 #include "base/text.hpp"
 #include "delivery/policy.hpp"
 #include "filters/stages.hpp"
+#include "json/build.hpp"
+#include "json/compare.hpp"
 #include "manifest/reader.hpp"
 #include "queue/location.hpp"
 #include "sinks/registry.hpp"
@@ -72,7 +74,14 @@ void check_manifest(const Setting& root, Diagnostics& diagnostics) {
   check_stdio(sinks, diagnostics);
   std::vector<std::string> names;
   names.reserve(sinks.size());
-  for (const NamedSetting& sink : sinks) names.push_back(sink.name);
+  for (const NamedSetting& sink : sinks) {
+    names.push_back(sink.name);
+    const Setting& threshold = (*sink.setting)["importance"];
+    if (threshold.choice<Importance>() > highest_importance(root["scoring"])) {
+      diagnostics.warn(threshold, fmt::format("this sink gets nothing: scoring makes no event {}",
+                                              threshold.text()));
+    }
+  }
   // A sink that could not be read has no name, and routes to it are no second error.
   if (names.size() >= std::max<std::size_t>(root["sinks"].items().size(), 1)) {
     check_routes(root["routes"], names, diagnostics);
@@ -120,11 +129,24 @@ Type declare_manifest() {
         "Several sinks, each with a lane of its own."},
        routes_option(),
        {"queue", queue_type(), "Where events are kept, and for how long.", "{}"},
+       {"admin",
+        types::object("Admin", {{"listen", types::listen_address(),
+                                 "Where to serve `/healthz`, `/readyz` and `/metrics`."}}),
+        "For probes and monitoring. Off unless it has an address."},
        {"$schema", types::any("string"), "For editors; kite ignores it."}},
       check_manifest);
 }
 
 }  // namespace
+
+std::string NamedSetting::fingerprint() const {
+  return json::quote(name) + json::identity(setting->json());
+}
+
+bool has_fingerprint(const std::vector<NamedSetting>& all, const std::string& fingerprint) {
+  return std::any_of(all.begin(), all.end(),
+                     [&](const NamedSetting& one) { return one.fingerprint() == fingerprint; });
+}
 
 const Type& manifest_type() {
   static const Type type = declare_manifest();
@@ -153,9 +175,25 @@ Manifest Manifest::parse(const std::string& text, const std::string& file_name) 
   return manifest;
 }
 
+Manifest Manifest::from_flags(const std::string& text) {
+  // A place in a text that nobody has seen would only confuse.
+  const auto without_place = [](const std::string& line) {
+    return line.substr(line.find(' ') + 1);
+  };
+  try {
+    Manifest manifest = parse(text, "flags");
+    for (std::string& warning : manifest.warnings_) warning = without_place(warning);
+    return manifest;
+  } catch (const ManifestError& error) {
+    const std::string first = without_place(error.what());
+    throw UsageError("the flags make no valid manifest: {}",
+                     without_place(first.substr(0, first.find('\n'))));
+  }
+}
+
 std::string Manifest::queue_path() const {
-  const Setting& path = (*root_)["queue"]["path"];
-  return path ? path.text() : queue::default_path(name());
+  const auto stated = stated_queue_path();
+  return stated ? *stated : queue::default_path(name());
 }
 
 queue::Retention Manifest::retention() const {

@@ -19,7 +19,12 @@ class ManifestError : public UsageError {
 struct NamedSetting {
   std::string name;
   const Setting* setting;
+
+  /// The same for two that differ in nothing but layout.
+  std::string fingerprint() const;
 };
+
+bool has_fingerprint(const std::vector<NamedSetting>& all, const std::string& fingerprint);
 
 /// A `kite.json` that has no errors.
 class Manifest {
@@ -28,11 +33,20 @@ class Manifest {
   static Manifest load(const std::string& path);
   static Manifest parse(const std::string& text, const std::string& file_name);
 
+  /// For one that a command wrote from its flags. Throws a UsageError.
+  static Manifest from_flags(const std::string& text);
+
   /// Ready to print, one a line.
   const std::vector<std::string>& warnings() const { return warnings_; }
 
   std::string name() const { return (*root_)["name"].text(); }
+  std::optional<std::string> stated_queue_path() const {
+    return (*root_)["queue"]["path"].optional_text();
+  }
   std::string queue_path() const;
+  std::optional<std::string> admin_address() const {
+    return (*root_)["admin"]["listen"].optional_text();
+  }
   queue::Retention retention() const;
   bool acks_when_settled() const { return (*root_)["queue"]["ack"].text() == "delivered"; }
   std::shared_ptr<const Pipeline> build_pipeline() const;

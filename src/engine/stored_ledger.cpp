@@ -24,8 +24,8 @@ class StoredLedger final : public Ledger {
          trouble = std::move(trouble)](queue::Queue& queue) {
           std::vector<Outcome> settled;
           for (const DeliveryUpdate& update : updates) {
-            const Status status = queue::apply_update(queue, sink, update);
-            if (is_settled(status)) settled.push_back({update.seq, status});
+            const auto status = queue::apply_update(queue, sink, update);
+            if (status && is_settled(*status)) settled.push_back({update.seq, *status});
           }
           queue::set_trouble(queue, sink, trouble);
           return settled;

@@ -76,6 +76,14 @@ EventPtr parse_event(std::string_view bytes) {
   return event;
 }
 
+bool is_valid_event(std::string_view bytes) {
+  try {
+    return parse_event(bytes) != nullptr;
+  } catch (const InvalidEvent&) {
+    return false;
+  }
+}
+
 std::string_view source_name(std::string_view type) {
   constexpr std::string_view kPrefix = "com.";
   if (!type.starts_with(kPrefix)) return "unknown";

@@ -53,6 +53,8 @@ using EventPtr = std::shared_ptr<const Event>;
 /// Checks bytes from outside. Throws InvalidEvent with the reason.
 EventPtr parse_event(std::string_view bytes);
 
+bool is_valid_event(std::string_view bytes);
+
 /// `github` for the type `com.github.push`; `unknown` when the type does not start with `com.`.
 std::string_view source_name(std::string_view type);
 

@@ -29,6 +29,8 @@ HttpConnection::HttpConnection(HttpServer& server, Fd socket)
 }
 
 HttpConnection::~HttpConnection() {
+  // An answer given while the server closes has no later turn of the loop to go out in.
+  stream_.send_last();
   if (responder_) responder_->connection_ = nullptr;
 }
 

@@ -28,6 +28,10 @@ void Stream::write(std::string_view bytes) {
   update_watch();
 }
 
+void Stream::send_last() {
+  if (unsent_bytes() > 0) send(socket_.get(), &unsent_[sent_], unsent_bytes(), MSG_NOSIGNAL);
+}
+
 void Stream::set_reading(bool reading) {
   reading_ = reading;
   update_watch();

@@ -24,6 +24,8 @@ class Stream : Pinned {
   Stream(Loop& loop, Fd socket, Listener listener);
 
   void write(std::string_view bytes);
+  /// Just before closing: sends as much as the socket takes at once, and reports nothing.
+  void send_last();
   void set_reading(bool reading);
   /// Once nothing is unsent: tells the peer that no more will come.
   void end_writing();

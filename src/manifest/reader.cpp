@@ -183,7 +183,8 @@ class SettingReader {
       case Kind::choice: {
         const std::string name = to_lower(trim(text));
         const auto found = std::find(type.choices.begin(), type.choices.end(), name);
-        setting.choice_index_ = static_cast<std::size_t>(found - type.choices.begin());
+        if (found != type.choices.end())
+          setting.choice_index_ = static_cast<std::size_t>(found - type.choices.begin());
         return accept(name, value.is(json::Kind::string) && found != type.choices.end());
       }
       default:

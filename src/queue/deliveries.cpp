@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 
 #include "queue/events.hpp"
 #include "queue/payloads.hpp"
@@ -16,18 +17,27 @@ std::optional<Seq> first_waiting_for_hooks(Queue& queue) {
       "SELECT min(seq) FROM events WHERE status = 1 AND settled_at = 0)");
 }
 
-std::int64_t orphan_all(Queue& queue, const std::string& sink, Instant now) {
-  std::int64_t count = 0;
+Orphans orphan_all(Queue& queue, const std::string& sink, Instant now) {
+  Orphans orphans{sink};
   while (const auto seq =
              queue.integer("SELECT min(seq) FROM deliveries WHERE sink = ? AND status = 2", sink)) {
     queue.run(
         "UPDATE deliveries SET status = 4, reason = 'the sink is no longer in the manifest', "
         "updated_at = ? WHERE seq = ? AND sink = ?",
         now, *seq, sink);
-    derive_status(queue, *seq, now);
-    ++count;
+    if (is_settled(derive_status(queue, *seq, now))) orphans.settled.push_back(*seq);
+    ++orphans.count;
   }
-  return count;
+  return orphans;
+}
+
+std::optional<std::string> next_sink_with_backlog(Queue& queue, const std::string& after) {
+  Rows rows = queue.query(
+      "SELECT sink FROM deliveries INDEXED BY deliveries_waiting WHERE status = 2 AND sink > ? "
+      "ORDER BY sink",
+      after);
+  if (!rows.next()) return std::nullopt;
+  return rows.text(0);
 }
 
 class PageFiller {
@@ -76,19 +86,17 @@ std::vector<RateUse> read_rate_uses(Queue& queue, std::string_view sink) {
 
 std::vector<Orphans> register_sinks(Queue& queue, const std::vector<SinkEntry>& sinks,
                                     Instant now) {
-  std::vector<std::string> gone;
-  for (Rows rows = queue.query("SELECT name FROM sinks"); rows.next();) {
-    if (std::none_of(sinks.begin(), sinks.end(),
-                     [&](const SinkEntry& sink) { return sink.name == rows.view(0); })) {
-      gone.push_back(rows.text(0));
-    }
-  }
+  std::set<std::string> gone;
+  for (Rows rows = queue.query("SELECT name FROM sinks"); rows.next();) gone.insert(rows.text(0));
+  for (std::optional<std::string> name = ""; (name = next_sink_with_backlog(queue, *name));)
+    gone.insert(*name);
+  for (const SinkEntry& sink : sinks) gone.erase(sink.name);
   std::vector<Orphans> orphans;
   for (const std::string& name : gone) {
     queue.run("DELETE FROM sinks WHERE name = ?", name);
     queue.run("DELETE FROM rate_uses WHERE sink = ?", name);
-    if (const auto count = orphan_all(queue, name, now); count > 0)
-      orphans.push_back({name, count});
+    if (Orphans own = orphan_all(queue, name, now); own.count > 0)
+      orphans.push_back(std::move(own));
   }
   for (const SinkEntry& sink : sinks) {
     queue.run(
@@ -118,7 +126,8 @@ Page read_waiting(Queue& queue, std::string_view sink, const PageRequest& reques
   return std::move(filler.page);
 }
 
-Status apply_update(Queue& queue, std::string_view sink, const DeliveryUpdate& update) {
+std::optional<Status> apply_update(Queue& queue, std::string_view sink,
+                                   const DeliveryUpdate& update) {
   if (const auto& use = update.rate_use) {
     queue.run("DELETE FROM rate_uses WHERE sink = ? AND expires_at <= ?", sink, update.at);
     queue.run("INSERT INTO rate_uses VALUES(?, ?, ?, ?)", sink, Blob{use->key}, use->at,
@@ -129,7 +138,7 @@ Status apply_update(Queue& queue, std::string_view sink, const DeliveryUpdate& u
       "WHERE seq = ? AND sink = ? AND status = 2",
       update.status, update.attempts, or_null(update.reason), update.at, update.burst_since,
       update.seq, sink);
-  if (changed == 0) return status_of(queue, update.seq);
+  if (changed == 0) return std::nullopt;
   if (update.attempt_failed) {
     add_history(
         queue, update.seq, update.at,
@@ -197,7 +206,7 @@ bool revive(Queue& queue, Seq seq, const Event& event, Instant now) {
     derive_status(queue, seq, now);
   } else if (status_of(queue, seq) == Status::failed) {
     // It was damaged before it was routed, or its sink is gone: route it afresh.
-    queue.run("UPDATE events SET status = 0, settled_at = 0, reason = NULL WHERE seq = ?", seq);
+    route_afresh(queue, seq);
   } else {
     return false;
   }

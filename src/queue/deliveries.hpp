@@ -17,7 +17,9 @@ struct SinkEntry {
 
 struct Orphans {
   std::string sink;
-  std::int64_t count;
+  std::size_t count = 0;
+  /// Those that now wait for no sink.
+  std::vector<Seq> settled;
 };
 
 /// Makes these the queue's sinks. What waits for any other sink becomes a dead letter.
@@ -27,8 +29,9 @@ std::vector<Orphans> register_sinks(Queue& queue, const std::vector<SinkEntry>& 
 /// which is what keeps the order.
 Page read_waiting(Queue& queue, std::string_view sink, const PageRequest& request);
 
-/// Returns the event's status afterwards.
-Status apply_update(Queue& queue, std::string_view sink, const DeliveryUpdate& update);
+/// Returns the event's status afterwards; nothing if the delivery was flushed meanwhile.
+std::optional<Status> apply_update(Queue& queue, std::string_view sink,
+                                   const DeliveryUpdate& update);
 
 /// These three are as `SinkStore` describes them.
 std::vector<Record> read_delivered(Queue& queue, std::string_view sink, Seq before,

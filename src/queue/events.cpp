@@ -42,8 +42,8 @@ Row row_for(const Record& record, std::string_view origin) {
 }
 
 void insert(Queue& queue, const Row& row) {
-  queue.run("INSERT INTO events VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row.seq, row.identity,
-            row.id, row.source, row.type, row.origin, row.received_at, row.status,
+  queue.run("INSERT INTO events VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)", row.seq,
+            row.identity, row.id, row.source, row.type, row.origin, row.received_at, row.status,
             is_settled(row.status) ? row.received_at : Instant(), or_null(row.reason),
             row.importance, or_null(row.score_reason));
   queue.note_size_change(1);
@@ -120,17 +120,32 @@ std::vector<Record> take_pending(Queue& queue, std::size_t max_count, std::size_
   return taken;
 }
 
-void release_enriching(Queue& queue) { queue.run("UPDATE events SET status = 0 WHERE status = 1"); }
+std::int64_t release_enriching(Queue& queue) {
+  return queue.run("UPDATE events SET status = 0 WHERE status = 1");
+}
 
 Status conclude(Queue& queue, const Passage& passage, Instant now) {
   const Record& record = passage.record;
-  queue.run("UPDATE events SET reason = ?, importance = ?, score_reason = ? WHERE seq = ?",
-            or_null(passage.filtered_by), record.importance, or_null(record.reason), record.seq);
+  const bool was_flushed =
+      queue.run("UPDATE events SET reason = ?, importance = ?, score_reason = ? WHERE seq = ?",
+                or_null(passage.filtered_by), record.importance, or_null(record.reason),
+                record.seq) == 0;
+  if (was_flushed) return Status::filtered;
   if (!record.enrichment.empty()) {
     queue.run("INSERT OR REPLACE INTO enrichments VALUES(?, ?)", record.seq, record.enrichment);
   }
   add_deliveries(queue, passage, now);
+  queue.run(
+      "UPDATE deliveries SET replayed = 1 WHERE seq = ?1 AND (SELECT replayed FROM events WHERE "
+      "seq = ?1)",
+      record.seq);
   return derive_status(queue, record.seq, now);
+}
+
+void route_afresh(Queue& queue, Seq seq) {
+  queue.run(
+      "UPDATE events SET status = 0, settled_at = 0, reason = NULL, replayed = 1 WHERE seq = ?",
+      seq);
 }
 
 void set_aside(Queue& queue, Seq seq, std::string_view reason, Instant now) {
@@ -139,7 +154,7 @@ void set_aside(Queue& queue, Seq seq, std::string_view reason, Instant now) {
 }
 
 void add_history(Queue& queue, Seq seq, Instant at, std::string_view text) {
-  queue.run("INSERT INTO history VALUES(?, ?, ?)", seq, at, text);
+  queue.run("INSERT INTO history SELECT seq, ?, ? FROM events WHERE seq = ?", at, text, seq);
 }
 
 std::optional<DedupMemory::Sighting> StoredDedupMemory::recall(const std::string& key) {

@@ -27,10 +27,12 @@ Seq add_invalid(Queue& queue, std::string_view bytes, std::string_view reason,
 /// Marks pending events as enriching, and returns them, oldest first. There may be more if either
 /// limit is reached. Damaged ones have no `event`.
 std::vector<Record> take_pending(Queue& queue, std::size_t max_count, std::size_t max_bytes);
-/// Makes what was enriching pending again, for a start.
-void release_enriching(Queue& queue);
+/// Makes what was enriching pending again, for a start. Returns how many.
+std::int64_t release_enriching(Queue& queue);
 /// Ends the way of an event that waited for hooks.
 Status conclude(Queue& queue, const Passage& passage, Instant now);
+/// Makes a settled event pending. It goes through hooks, scoring and routes, but no filter.
+void route_afresh(Queue& queue, Seq seq);
 void set_aside(Queue& queue, Seq seq, std::string_view reason, Instant now);
 
 /// Adds a line to the story that `kite queue show` tells.

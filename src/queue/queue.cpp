@@ -4,6 +4,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <thread>
+
 #include "base/files.hpp"
 #include "base/limits.hpp"
 
@@ -32,7 +34,8 @@ CREATE TABLE events(
   settled_at INTEGER NOT NULL,  -- 0 while it waits
   reason TEXT,                  -- why it never reached a sink's lane
   importance INTEGER,           -- NULL until it is scored
-  score_reason TEXT);
+  score_reason TEXT,
+  replayed INTEGER NOT NULL);   -- it was routed afresh, so debounce lets it by
 CREATE INDEX events_by_identity ON events(identity);
 CREATE INDEX events_by_status ON events(status, settled_at);
 
@@ -97,13 +100,18 @@ const std::string& created(const std::string& path) {
 
 }  // namespace
 
-std::optional<Lock> Lock::try_take(const std::string& queue_path) {
+std::optional<Lock> Lock::try_take(const std::string& queue_path, Millis patience) {
+  constexpr Millis kRetryInterval{10};
   make_folders(folder_of(queue_path));
   // A file of its own: closing any descriptor of the database would drop SQLite's locks on it.
   const std::string path = beside(queue_path, ".lock");
   Fd file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
-  if (file && flock(file.get(), LOCK_EX | LOCK_NB) == 0) return Lock(std::move(file));
-  if (errno == EWOULDBLOCK) return std::nullopt;
+  for (; file; patience -= kRetryInterval) {
+    if (flock(file.get(), LOCK_EX | LOCK_NB) == 0) return Lock(std::move(file));
+    if (errno != EWOULDBLOCK) break;
+    if (patience <= Millis(0)) return std::nullopt;
+    std::this_thread::sleep_for(kRetryInterval);
+  }
   throw Error("cannot lock {}: {}", path, errno_text());
 }
 

@@ -14,8 +14,8 @@ std::string beside(const std::string& queue_path, std::string_view suffix);
 /// The right to write a queue file, which one process has at a time.
 class Lock {
  public:
-  /// Nothing if another process has it. Creates the file's folder.
-  static std::optional<Lock> try_take(const std::string& queue_path);
+  /// Nothing if another process keeps it for all of `patience`. Creates the file's folder.
+  static std::optional<Lock> try_take(const std::string& queue_path, Millis patience = Millis(0));
 
  private:
   explicit Lock(Fd file) : file_(std::move(file)) {}

@@ -1,5 +1,6 @@
 #include "queue/report.hpp"
 
+#include <limits>
 #include <map>
 
 #include "queue/payloads.hpp"
@@ -16,27 +17,63 @@ std::optional<Instant> waiting_since(Queue& queue, const std::string& sink) {
   return rows.instant(0);
 }
 
+/// A query over the selected events, which it calls `e`.
+class SelectionQuery {
+ public:
+  SelectionQuery(std::string_view columns, std::string_view order)
+      : sql_(fmt::format(R"sql(
+      SELECT {} FROM events e
+      WHERE seq > max(?1, coalesce(?3, 0) - 1) AND seq <= min(?2, coalesce(?3, ?2))
+        AND CASE WHEN ?4 IS NULL AND (?5 IS NULL OR status = ?5) THEN 1
+                 WHEN ?4 IS NULL AND NOT (?5 = 4 AND status = 2) THEN 0
+                 ELSE EXISTS (SELECT 1 FROM deliveries d WHERE d.seq = e.seq
+                              AND d.sink = coalesce(?4, d.sink) AND d.status = coalesce(?5, d.status))
+            END
+        AND (?6 IS NULL OR instr(source, ?6) OR instr(type, ?6))
+        AND (?7 IS NULL OR importance = ?7)
+        AND received_at BETWEEN coalesce(?8, received_at) AND coalesce(?9, received_at)
+        AND (?10 IS NULL OR id = ?10)
+      {} LIMIT ?11)sql",
+                         columns, order)) {}
+
+  Rows run(Queue& queue, const Selection& selection, std::size_t limit, Seq after = 0,
+           Seq last = std::numeric_limits<Seq>::max()) const {
+    return queue.query(sql_.c_str(), after, last, selection.seq, selection.sink, selection.status,
+                       selection.source, selection.importance, selection.since, selection.until,
+                       selection.id, limit);
+  }
+
+ private:
+  std::string sql_;
+};
+
 }  // namespace
 
+Extent measure(Queue& queue, const Selection& selection) {
+  static const SelectionQuery kQuery("count(*), max(seq)", "");
+  Rows rows = kQuery.run(queue, selection, 1);
+  rows.next();
+  return {rows.integer(0), rows.integer(1)};
+}
+
+std::vector<Seq> select_seqs(Queue& queue, const Selection& selection, Seq after, Seq last,
+                             std::size_t limit) {
+  static const SelectionQuery kQuery("seq", "ORDER BY seq");
+  std::vector<Seq> seqs;
+  for (Rows rows = kQuery.run(queue, selection, limit, after, last); rows.next();)
+    seqs.push_back(rows.integer(0));
+  return seqs;
+}
+
 std::vector<Summary> list_events(Queue& queue, const Selection& selection, std::size_t limit) {
-  Rows rows = queue.query(
-      R"sql(
-      SELECT seq, status, importance, id, source, type, received_at, coalesce(reason,
+  static const SelectionQuery kQuery(R"sql(
+      seq, status, importance, id, source, type, received_at, coalesce(reason,
         (SELECT d.reason FROM deliveries d
           WHERE d.seq = e.seq AND (d.status = 4 OR (d.status = 5 AND e.status = 5))
           ORDER BY d.status),
-        score_reason)
-      FROM events e
-      WHERE seq BETWEEN coalesce(?6, 0) AND coalesce(?6, 9223372036854775807)
-        AND (?1 IS NULL OR status = ?1 OR (?1 = 4 AND status = 2
-             AND EXISTS (SELECT 1 FROM deliveries d WHERE d.seq = e.seq AND d.status = 4)))
-        AND (?2 IS NULL OR instr(source, ?2) OR instr(type, ?2))
-        AND (?3 IS NULL OR importance = ?3)
-        AND (?4 IS NULL OR received_at >= ?4)
-        AND (?5 IS NULL OR id = ?5)
-      ORDER BY seq DESC LIMIT ?7)sql",
-      selection.status, selection.source, selection.importance, selection.since, selection.id,
-      selection.seq, limit);
+        score_reason))sql",
+                                     "ORDER BY seq DESC");
+  Rows rows = kQuery.run(queue, selection, limit);
   std::vector<Summary> found;
   while (rows.next()) {
     found.push_back({rows.integer(0), rows.as<Status>(1),
@@ -94,6 +131,19 @@ Stats read_stats(Queue& queue) {
     stats.sinks.push_back(std::move(sink));
   }
   return stats;
+}
+
+Gauges read_gauges(Queue& queue) {
+  const Transaction snapshot(queue, Database::Access::read);
+  Gauges gauges{queue.bytes_on_disk(),
+                queue.integer("SELECT count(*) FROM events WHERE status < 2").value_or(0),
+                queue.integer("SELECT count(*) FROM events WHERE status = 4").value_or(0)};
+  for (Rows rows = queue.query("SELECT name, (SELECT count(*) FROM deliveries WHERE sink = name "
+                               "AND status = 2) FROM sinks");
+       rows.next();) {
+    gauges.sinks.push_back({rows.text(0), rows.integer(1), waiting_since(queue, rows.text(0))});
+  }
+  return gauges;
 }
 
 std::int64_t count_waiting(Queue& queue) {

@@ -31,12 +31,25 @@ struct Selection {
   std::optional<std::string> source;
   std::optional<Importance> importance;
   std::optional<Instant> since;
+  std::optional<Instant> until;
+  /// Only events routed to this sink. `status` is then that of the delivery to it.
+  std::optional<std::string> sink;
   std::optional<std::string> id;
   std::optional<Seq> seq;
 };
 
 /// Newest first.
 std::vector<Summary> list_events(Queue& queue, const Selection& selection, std::size_t limit);
+
+struct Extent {
+  std::int64_t count;
+  Seq last;
+};
+
+Extent measure(Queue& queue, const Selection& selection);
+/// Oldest first: above `after`, and up to `last`.
+std::vector<Seq> select_seqs(Queue& queue, const Selection& selection, Seq after, Seq last,
+                             std::size_t limit);
 
 struct Story {
   struct Delivery {
@@ -84,5 +97,21 @@ struct Stats {
 Stats read_stats(Queue& queue);
 
 std::int64_t count_waiting(Queue& queue);
+
+struct Gauges {
+  struct Sink {
+    std::string name;
+    std::int64_t waiting;
+    std::optional<Instant> waiting_since;
+  };
+
+  std::uint64_t bytes;
+  std::int64_t awaiting_hooks;
+  std::int64_t dead_letters;
+  std::vector<Sink> sinks;
+};
+
+/// Reads only the index entries of what waits or has failed.
+Gauges read_gauges(Queue& queue);
 
 }  // namespace kite::queue

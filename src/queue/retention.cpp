@@ -38,19 +38,19 @@ std::optional<Settled> oldest_finished(Queue& queue) {
   return delivered ? delivered : filtered;
 }
 
-void remove(Queue& queue, Seq seq) {
+std::int64_t page_bytes(Queue& queue, const char* count_pages) {
+  return queue.integer(count_pages).value_or(0) * queue.integer("PRAGMA page_size").value_or(0);
+}
+
+}  // namespace
+
+void remove_event(Queue& queue, Seq seq) {
   queue.run("DELETE FROM payloads WHERE seq = ?", seq);
   queue.run("DELETE FROM enrichments WHERE seq = ?", seq);
   queue.run("DELETE FROM deliveries WHERE seq = ?", seq);
   queue.run("DELETE FROM history WHERE seq = ?", seq);
   queue.note_size_change(-queue.run("DELETE FROM events WHERE seq = ?", seq));
 }
-
-std::int64_t page_bytes(Queue& queue, const char* count_pages) {
-  return queue.integer(count_pages).value_or(0) * queue.integer("PRAGMA page_size").value_or(0);
-}
-
-}  // namespace
 
 bool remove_oldest_finished(Queue& queue) {
   const auto finished = oldest_finished(queue);
@@ -60,14 +60,14 @@ bool remove_oldest_finished(Queue& queue) {
       "= ?",
       finished->seq);
   queue.run("DELETE FROM evicted WHERE ordinal <= ?", queue.last_rowid() - kMaxEvictedRemembered);
-  remove(queue, finished->seq);
+  remove_event(queue, finished->seq);
   return true;
 }
 
 std::optional<Seq> remove_oldest_dead_letter(Queue& queue) {
   const auto dead = oldest(queue, Status::failed);
   if (!dead) return std::nullopt;
-  remove(queue, dead->seq);
+  remove_event(queue, dead->seq);
   return dead->seq;
 }
 
@@ -80,9 +80,9 @@ Sweep sweep(Queue& queue, const Retention& retention, Instant now, std::size_t m
     const Instant dead_due = (dead ? dead->at : now) + retention.dead_letters;
     if (finished &&
         (finished_due <= now || (retention.max_size && queue.size() > *retention.max_size))) {
-      remove(queue, finished->seq);
+      remove_event(queue, finished->seq);
     } else if (dead && dead_due <= now) {
-      remove(queue, dead->seq);
+      remove_event(queue, dead->seq);
       result.removed_dead_letters.push_back(dead->seq);
     } else {
       result.next_due = std::min(finished_due, dead_due);

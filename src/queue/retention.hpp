@@ -6,7 +6,7 @@
 #include "event/record.hpp"
 #include "queue/queue.hpp"
 
-/// Removing settled events. Nothing here ever removes an event that is still waiting.
+/// Removing events. Nothing here picks one that is still waiting.
 namespace kite::queue {
 
 struct Retention {
@@ -15,6 +15,8 @@ struct Retention {
   /// The most events that the queue may hold.
   std::optional<std::int64_t> max_size;
 };
+
+void remove_event(Queue& queue, Seq seq);
 
 /// Removes the delivered or filtered event that settled first, before its time, and remembers its
 /// source and id for a while. Returns false if there is none.

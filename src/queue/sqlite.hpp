@@ -78,7 +78,7 @@ class Rows {
 };
 
 /// One connection, for one thread at a time. Every call may block, and throws an Error that names
-/// the file. SQL must be a literal, because statements are kept by its address; values are bound.
+/// the file. SQL must be a constant, because statements are kept by its address; values are bound.
 class Database : Pinned {
  public:
   enum class Access { read, write };

@@ -33,6 +33,7 @@ class RelaySource final : public Source, WebSocket::Listener {
   void set_paused(bool paused) override;
   void close() override;
   SourceStatus status() const override;
+  bool negotiates() const override { return !config_.plain_cloudevents; }
   void settled(Seq seq) override;
 
  private:

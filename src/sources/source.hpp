@@ -68,6 +68,9 @@ class Source : Pinned {
   /// Sends the last acknowledgements and hangs up. Its status becomes `finished`, perhaps later.
   virtual void close() = 0;
   virtual SourceStatus status() const = 0;
+  /// It tells the other side of its scopes or acts on the ack mode, so a change to those reopens
+  /// it.
+  virtual bool negotiates() const { return false; }
   /// An event, from any source, that was waiting is now delivered, filtered or a dead letter.
   virtual void settled(Seq /*seq*/) {}
 };

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "cli/command.hpp"
+#include "engine/manifest.hpp"
+
+/// Runs the engine, for every command that relays events.
+namespace kite::cli {
+
+struct Launch {
+  Manifest manifest;
+  /// Reads the manifest again, at SIGHUP. Without it, SIGHUP stops kite as SIGTERM does.
+  std::function<Manifest()> reload;
+  /// A second copy uses a throw-away queue, and is not refused.
+  bool tolerates_second_copy = false;
+};
+
+/// `flags`, and those that every such command has.
+std::vector<Flag> with_engine_flags(std::vector<Flag> flags);
+
+/// Returns the exit status.
+int relay_events(const Launch& launch, const Arguments& arguments);
+
+}  // namespace kite::cli

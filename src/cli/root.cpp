@@ -1,0 +1,42 @@
+#include "cli/command.hpp"
+
+namespace kite::cli {
+
+Command health_command();
+Command init_command();
+Command listen_command();
+Command proxy_command();
+Command queue_flush_command();
+Command queue_list_command();
+Command queue_replay_command();
+Command queue_show_command();
+Command queue_stats_command();
+Command reference_command();
+Command retry_command();
+Command run_command();
+Command stream_command();
+Command validate_command();
+
+Command root_command() {
+  return {.name = "kite",
+          .help = "Relays CloudEvents to your agent through a durable local queue.",
+          .flags = {{"--log-level", "LEVEL", "debug, info (default), warn or error"},
+                    {"--log-format", "FORMAT", "text (default) or json"}},
+          .subcommands = {
+              run_command(),
+              stream_command(),
+              proxy_command(),
+              listen_command(),
+              init_command(),
+              validate_command(),
+              {.name = "queue",
+               .help = "Look into the local queue and change it, also while kite runs",
+               .subcommands = {queue_list_command(), queue_show_command(), queue_replay_command(),
+                               queue_flush_command(), queue_stats_command()}},
+              retry_command(),
+              health_command(),
+              reference_command(),
+          }};
+}
+
+}  // namespace kite::cli

@@ -1,0 +1,123 @@
+// `stream`, `proxy` and `listen`: each only writes a manifest from its flags, and runs it.
+#include "base/crypto.hpp"
+#include "base/environment.hpp"
+#include "base/text.hpp"
+#include "cli/relay_events.hpp"
+#include "io/url.hpp"
+#include "json/build.hpp"
+
+namespace kite::cli {
+namespace {
+
+constexpr const char* kDefaultSocketPath = "/tmp/kite.sock";
+
+Flag source_flag() { return {"--source", "TEXT", "Only events from this source, such as github"}; }
+
+Flag client_id_flag() {
+  return {"--client-id", "ID", "Go on from where this client left off, not from the present"};
+}
+
+int run_shortcut(const std::string& command, json::Object manifest, const Arguments& arguments) {
+  manifest.add("subscriptions",
+               json::Array().add(json::Object()
+                                     .add("source", arguments.text("--source"))
+                                     .add("type", arguments.text("--event-type"))));
+  const auto client_id =
+      arguments.has("--client-id") ? arguments.text("--client-id") : environment("KITE_CLIENT_ID");
+  const std::string flags = manifest.text() + client_id.value_or("");
+  // An id that the relay has never seen starts at the present, and still survives a reconnection.
+  const std::string new_id = command + "-" + to_hex(random_bytes(6));
+  manifest.add("name", command + "-" + to_hex(sha256(flags).substr(0, 6)))
+      .add("sources",
+           json::Array().add(
+               json::Object().add("type", "relay").add("client_id", client_id.value_or(new_id))));
+  return relay_events(
+      {.manifest = Manifest::from_flags(manifest.text()), .tolerates_second_copy = true},
+      arguments);
+}
+
+int stream(const Arguments& arguments) {
+  json::Object sink;
+  if (const auto command = arguments.text("--exec")) {
+    sink.add("type", "exec").add("command", *command);
+  } else {
+    sink.add("type", "stdout")
+        .add("json", arguments.has("--json"))
+        .add("compact", arguments.has("--compact"));
+  }
+  if (const auto level = arguments.choice<Importance>("--importance", kImportanceNames)) {
+    sink.add("importance", name_of(*level));
+  }
+  return run_shortcut("stream", json::Object().add("sink", sink), arguments);
+}
+
+int proxy(const Arguments& arguments) {
+  json::Array sinks;
+  json::Array routes;
+  const auto add_route = [&](const std::string& flag, const std::optional<std::string>& source,
+                             const std::string& url) {
+    as_usage(flag, [&] { Url::parse(url, {"http", "https"}); });
+    const std::string name = source ? "route-" + *source : "default";
+    sinks.add(json::Object().add("name", name).add("type", "proxy").add("target", url));
+    routes.add(json::Object()
+                   .add("match", json::Object().add("source", source))
+                   .add("to", json::Array().add(name)));
+  };
+  for (const std::string& route : arguments.all("--route")) {
+    const std::size_t equals = route.find('=');
+    if (equals == 0 || equals == std::string::npos)
+      throw UsageError("--route: expected SOURCE=URL");
+    add_route("--route", to_lower(trim(route.substr(0, equals))),
+              std::string(trim(route.substr(equals + 1))));
+  }
+  if (const auto target = arguments.text("--target")) {
+    add_route("--target", std::nullopt, *target);
+  } else if (!arguments.has("--route")) {
+    throw UsageError("give --target URL, or at least one --route SOURCE=URL");
+  }
+  return run_shortcut("proxy", json::Object().add("sinks", sinks).add("routes", routes), arguments);
+}
+
+int listen(const Arguments& arguments) {
+  const std::string path = arguments.text("--socket").value_or(kDefaultSocketPath);
+  return run_shortcut(
+      "listen", json::Object().add("sink", json::Object().add("type", "socket").add("path", path)),
+      arguments);
+}
+
+}  // namespace
+
+Command stream_command() {
+  return {"stream", "Print events, or run a command for each",
+          with_engine_flags(
+              {source_flag(),
+               {"--event-type", "TEXT", "Only events with this text in their type"},
+               {"--json", "", "Print each event as one line of JSON"},
+               {"--compact", "", "Print only each event's summary"},
+               {"--exec", "COMMAND", "Run this with each event on stdin, in place of printing"},
+               {"--importance", "LEVEL",
+                "The lowest level delivered; without a manifest's scoring, events are normal"},
+               client_id_flag()}),
+          stream};
+}
+
+Command proxy_command() {
+  return {
+      "proxy", "POST events to a local handler, as the webhooks they were",
+      with_engine_flags({source_flag(),
+                         {"--target", "URL", "Where events go that no route takes"},
+                         {"--route", "SOURCE=URL", "Where one source's events go; may be repeated"},
+                         client_id_flag()}),
+      proxy};
+}
+
+Command listen_command() {
+  return {"listen", "Write events to the consumers of a Unix socket",
+          with_engine_flags(
+              {{"--socket", "PATH", "Where to create the socket (default: /tmp/kite.sock)"},
+               source_flag(),
+               client_id_flag()}),
+          listen};
+}
+
+}  // namespace kite::cli

@@ -1,0 +1,43 @@
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "base/utf8.hpp"
+#include "cli/output.hpp"
+#include "engine/manifest.hpp"
+#include "json/build.hpp"
+
+namespace kite::cli {
+namespace {
+
+int validate(const Arguments& arguments) {
+  const std::string path = manifest_path(arguments);
+  if (!arguments.has("--json")) {
+    const Manifest manifest = Manifest::load(path);
+    const auto& warnings = manifest.warnings();
+    for (const std::string& warning : warnings) write_all(STDERR_FILENO, warning + "\n");
+    print(fmt::format("{} is valid{}.\n", printable(path),
+                      warnings.empty() ? "" : ", with " + plural(warnings.size(), "warning")));
+    return 0;
+  }
+  json::Array diagnostics;
+  bool is_valid = false;
+  try {
+    const Manifest manifest = Manifest::load(path);
+    for (const std::string& warning : manifest.warnings()) diagnostics.add(warning);
+    is_valid = true;
+  } catch (const UsageError& error) {
+    for (const std::string_view line : split(error.what(), '\n')) diagnostics.add(line);
+  }
+  print_json(json::Object().add("valid", is_valid).add("diagnostics", diagnostics).text());
+  return is_valid ? 0 : kWrongUsage;
+}
+
+}  // namespace
+
+Command validate_command() {
+  return {"validate",
+          "Check a manifest, without connecting or running anything",
+          {manifest_flag(), json_flag()},
+          validate};
+}
+
+}  // namespace kite::cli

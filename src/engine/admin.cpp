@@ -1,0 +1,59 @@
+#include "engine/admin.hpp"
+
+#include "base/log.hpp"
+#include "base/utf8.hpp"
+
+namespace kite {
+namespace {
+
+constexpr HttpLimits kLimits{.max_body_bytes = 1 * kKiB, .max_connections = 64};
+
+ServerResponse plain(int status, const std::string& line) {
+  return {status,
+          {{"content-type", "text/plain; charset=utf-8"}, {"x-content-type-options", "nosniff"}},
+          printable(line) + "\n"};
+}
+
+}  // namespace
+
+AdminServer::AdminServer(Loop& loop, const ListenAddress& address, queue::Storage& storage,
+                         std::function<Snapshot()> take_snapshot)
+    : loop_(loop),
+      storage_(storage),
+      take_snapshot_(std::move(take_snapshot)),
+      server_(loop, address, kLimits, std::bind_front(&AdminServer::answer, this)) {
+  log::info("admin: listening on http://{}", server_.address().text());
+}
+
+void AdminServer::answer(const ServerRequest& request,
+                         const std::shared_ptr<Responder>& responder) {
+  if (request.method != "GET" && request.method != "HEAD") {
+    ServerResponse refusal = plain(405, "only GET and HEAD are served");
+    refusal.headers.emplace_back("allow", "GET, HEAD");
+    responder->send(refusal);
+  } else if (request.path == "/healthz") {
+    responder->send(plain(200, "ok"));
+  } else if (request.path == "/readyz") {
+    const auto why_not = take_snapshot_().why_not_ready();
+    responder->send(why_not ? plain(503, "not ready: " + *why_not) : plain(200, "ready"));
+  } else if (request.path == "/metrics") {
+    answer_with_metrics(responder);
+  } else {
+    responder->send(plain(404, "there are only /healthz, /readyz and /metrics"));
+  }
+}
+
+void AdminServer::answer_with_metrics(const std::shared_ptr<Responder>& responder) {
+  const bool is_being_read = !scrapers_.empty();
+  std::erase_if(scrapers_, [](const auto& scraper) { return !scraper->is_open(); });
+  scrapers_.push_back(responder);
+  if (is_being_read) return;
+  storage_.read(queue::read_gauges, lifetime_.bind([this](const queue::Gauges& gauges) {
+    const ServerResponse response{200,
+                                  {{"content-type", "text/plain; version=0.0.4; charset=utf-8"}},
+                                  metrics_text(take_snapshot_(), gauges, loop_.now())};
+    for (const auto& scraper : std::exchange(scrapers_, {})) scraper->send(response);
+  }));
+}
+
+}  // namespace kite

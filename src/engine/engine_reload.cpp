@@ -1,0 +1,139 @@
+// Putting a manifest into force, at the start and at a reload.
+#include <algorithm>
+
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "engine/engine.hpp"
+#include "queue/deliveries.hpp"
+#include "sinks/registry.hpp"
+
+namespace kite {
+namespace {
+
+/// How long a consumer of a sink that changes has to take what it was already given.
+constexpr Millis kRetireWait{5000};
+
+std::string stdio_owner_of(const Manifest& manifest) {
+  for (const NamedSetting& sink : manifest.sinks()) {
+    if (stdio_use_of(*sink.setting) == StdioUse::owns) return sink.fingerprint();
+  }
+  return {};
+}
+
+void check_reloadable(const Manifest& current, const Manifest& next) {
+  if (next.name() != current.name() || next.stated_queue_path() != current.stated_queue_path()) {
+    throw Error("a change to name or queue.path needs a restart");
+  }
+  if (stdio_owner_of(next) != stdio_owner_of(current)) {
+    throw Error("a change to a sink that speaks on stdin and stdout needs a restart");
+  }
+}
+
+}  // namespace
+
+void Engine::open_parts(const Manifest& manifest, const Pipeline& pipeline) {
+  lanes_.close_outside(manifest);
+  lanes_.open_missing(manifest);
+  // After the sinks, so that a probe that is answered means that consumers can connect.
+  const auto address = admin_flag_ ? admin_flag_ : manifest.admin_address();
+  if (address != admin_address_) {
+    admin_.reset();
+    admin_address_.reset();
+    if (address)
+      admin_.emplace(loop_, ListenAddress::parse(*address), storage_,
+                     [this] { return snapshot(); });
+    admin_address_ = address;
+  }
+  sources_.match(manifest, pipeline.scopes);
+  apply_back_pressure();
+}
+
+void Engine::adopt_rules() {
+  intake_.set_rules({pipeline_, manifest_.retention().max_size});
+  sweeper_.emplace(loop_, storage_, manifest_.retention(), pipeline_->dedup_window,
+                   [this](const std::vector<Seq>& seqs) {
+                     removed_dead_letters(seqs, "past dead_letter_retention");
+                   });
+  std::vector<queue::SinkEntry> entries;
+  for (const auto& [name, setting] : manifest_.sinks())
+    entries.push_back({name, (*setting)["type"].text()});
+  storage_.write(
+      [entries, now = loop_.now()](queue::Queue& queue) {
+        return queue::register_sinks(queue, entries, now);
+      },
+      [this](const std::vector<queue::Orphans>& all) {
+        for (const auto& [sink, count, settled_seqs] : all) {
+          log::warn(
+              "sink {} is no longer in the manifest: {} that waited for it became dead letters",
+              sink, plural(count, "event"));
+          for (const Seq seq : settled_seqs) tell_sources(seq);
+        }
+      });
+  enricher_.use(pipeline_);
+}
+
+void Engine::reload(const std::function<Manifest()>& load) {
+  if (phase_ != Phase::running) return;
+  try {
+    Manifest next = load();
+    check_reloadable(manifest_, next);
+    for (const std::string& warning : next.warnings()) log::warn("{}", warning);
+    next_manifest_ = std::move(next);
+  } catch (const Error& error) {
+    refuse_reload(error.what());
+    return;
+  }
+  for (Lane* lane : lanes_.outside(*next_manifest_)) {
+    if (std::find(retiring_.begin(), retiring_.end(), lane) != retiring_.end()) continue;
+    lane->stop();
+    retiring_.push_back(lane);
+  }
+  retire_timer_->start(kRetireWait);
+  review_soon();
+}
+
+void Engine::retire_lanes() {
+  for (Lane* lane : retiring_) {
+    if (lane->idle()) continue;
+    // Ending a command or a request would repeat it. What a consumer has not taken is no repeat.
+    if (lane->waits_for_consumer()) {
+      lane->interrupt();
+    } else {
+      log::info("the reload waits for sink {} to finish its attempts", lane->name());
+    }
+  }
+}
+
+void Engine::review_reload() {
+  if (!next_manifest_ || !std::all_of(retiring_.begin(), retiring_.end(), std::mem_fn(&Lane::idle)))
+    return;
+  retire_timer_->stop();
+  for (const Lane* lane : std::exchange(retiring_, {})) lanes_.close(*lane);
+  const Manifest next = std::move(*next_manifest_);
+  next_manifest_.reset();
+  try {
+    auto pipeline = next.build_pipeline();
+    open_parts(next, *pipeline);
+    pipeline_ = std::move(pipeline);
+  } catch (const Error& error) {
+    refuse_reload(error.what());
+    open_parts(manifest_, *pipeline_);
+    return;
+  }
+  manifest_ = next;
+  adopt_rules();
+  counters_.add("reloads");
+  log::info("reloaded the manifest");
+}
+
+void Engine::refuse_reload(std::string_view why) {
+  for (const std::string_view line : split(why, '\n')) log::error("{}", line);
+  log::error("the reload is refused: the last good manifest stays in force");
+  counters_.add("reloads_refused");
+}
+
+void Engine::reopen_sinks() {
+  for (Lane* lane : lanes_.all()) lane->reopen();
+}
+
+}  // namespace kite

@@ -1,0 +1,44 @@
+#include "engine/sources.hpp"
+
+#include <algorithm>
+
+#include "sources/file.hpp"
+
+namespace kite {
+
+Sources::Sources(SourceContext shared, std::optional<std::string> input)
+    : shared_(std::move(shared)), input_(std::move(input)) {}
+
+void Sources::match(const Manifest& manifest, const std::vector<std::string>& scopes) {
+  SourceContext context = shared_;
+  context.scopes = scopes;
+  context.acks_when_settled = manifest.acks_when_settled();
+  if (input_) {
+    context.name = "input";
+    if (entries_.empty()) entries_.push_back({context.name, open_file_source(*input_, context)});
+    return;
+  }
+  const std::vector<NamedSetting> wanted = manifest.sources();
+  entries_.remove_if([&](const Entry& entry) {
+    return !has_fingerprint(wanted, entry.fingerprint) ||
+           (entry.source->negotiates() &&
+            (entry.scopes != scopes || entry.acks_when_settled != context.acks_when_settled));
+  });
+  for (const NamedSetting& source : wanted) {
+    if (std::any_of(entries_.begin(), entries_.end(),
+                    [&](const Entry& open) { return open.name == source.name; })) {
+      continue;
+    }
+    context.name = source.name;
+    entries_.push_back({source.name,
+                        kind_of(source_kinds(), *source.setting).open(*source.setting, context),
+                        source.fingerprint(), scopes, context.acks_when_settled});
+  }
+}
+
+bool Sources::finished() const {
+  return std::all_of(entries_.begin(), entries_.end(),
+                     [](const Entry& entry) { return entry.source->status().finished; });
+}
+
+}  // namespace kite

@@ -1,0 +1,198 @@
+#include "queue/changes.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "json/build.hpp"
+#include "queue/deliveries.hpp"
+#include "queue/events.hpp"
+#include "queue/payloads.hpp"
+#include "queue/retention.hpp"
+
+namespace kite::queue {
+namespace {
+
+constexpr std::array<std::string_view, 3> kKindNames{"replay", "flush", "resolve"};
+
+json::Array seqs_json(const std::vector<Seq>& seqs) {
+  json::Array array;
+  for (const Seq seq : seqs) array.add(seq);
+  return array;
+}
+
+Seq seq_in(json::View value) { return static_cast<Seq>(value.unsigned_integer().value_or(0)); }
+
+std::vector<Seq> seqs_in(json::View array) {
+  std::vector<Seq> seqs;
+  for (const json::Child& item : array.items()) seqs.push_back(seq_in(item.value));
+  return seqs;
+}
+
+/// Applies a change to one event. Each method returns why it could not, or nothing.
+class Editor {
+ public:
+  Editor(Queue& queue, const Change& change, Seq seq, Instant now)
+      : queue_(queue), change_(change), seq_(seq), now_(now) {}
+
+  std::string replay() {
+    if (!queue_.integer("SELECT identity FROM events WHERE seq = ?", seq_)) {
+      return "it is not a valid event";
+    }
+    if (!read_record(queue_, seq_).event) return std::string(kDamagedReason);
+    if (status_of(queue_, seq_) < Status::ready) return "it is still waiting for its hooks";
+    std::string why_not = change_.to ? hand_to(*change_.to) : hand_back();
+    if (why_not.empty()) {
+      add_history(queue_, seq_, now_, change_.to ? "replayed to sink " + *change_.to : "replayed");
+    }
+    return why_not;
+  }
+
+  std::string flush() {
+    const bool is_waiting =
+        change_.sink ? !sinks_with(Status::ready).empty() : !is_settled(status_of(queue_, seq_));
+    if (is_waiting && !change_.force) return "it is still waiting";
+    if (change_.sink) {
+      end_deliveries(Status::ready, Status::filtered, "flushed");
+      end_deliveries(Status::failed, Status::filtered, "flushed");
+      // Another sink may still need it.
+      const Status status = derive_status(queue_, seq_, now_);
+      if (status == Status::ready || status == Status::failed) return {};
+    }
+    remove_event(queue_, seq_);
+    return {};
+  }
+
+  std::string resolve() {
+    const std::string note = "replayed to " + change_.to.value_or("");
+    add_history(queue_, seq_, now_, note);
+    if (end_deliveries(Status::failed, Status::delivered, note)) derive_status(queue_, seq_, now_);
+    return {};
+  }
+
+ private:
+  std::vector<std::string> sinks_with(Status status) {
+    std::vector<std::string> sinks;
+    for (Rows rows = queue_.query("SELECT sink FROM deliveries WHERE seq = ? AND status = ? AND "
+                                  "sink = coalesce(?, sink)",
+                                  seq_, status, change_.sink);
+         rows.next();) {
+      sinks.push_back(rows.text(0));
+    }
+    return sinks;
+  }
+
+  bool end_deliveries(Status from, Status to, const std::string& reason) {
+    return queue_.run(
+               "UPDATE deliveries SET status = ?, reason = ?, updated_at = ? "
+               "WHERE seq = ? AND status = ? AND sink = coalesce(?, sink)",
+               to, reason, now_, seq_, from, change_.sink) > 0;
+  }
+
+  /// What a sink noted of a failed delivery still holds; a finished one starts afresh.
+  void make_ready(const std::string& sink) {
+    queue_.run(
+        "INSERT INTO deliveries(seq, sink, status, replayed, updated_at) VALUES(?1, ?2, 2, 1, ?3) "
+        "ON CONFLICT DO UPDATE SET status = 2, attempts = 0, replayed = 1, reason = NULL, "
+        "updated_at = ?3, progress = CASE status WHEN 4 THEN progress END WHERE status != 2",
+        seq_, sink, now_);
+  }
+
+  std::string hand_to(const std::string& sink) {
+    end_deliveries(Status::failed, Status::filtered, "replayed to sink " + sink);
+    make_ready(sink);
+    queue_.run("UPDATE events SET reason = NULL WHERE seq = ?", seq_);
+    derive_status(queue_, seq_, now_);
+    return {};
+  }
+
+  std::string hand_back() {
+    std::vector<std::string> sinks = sinks_with(Status::failed);
+    if (sinks.empty() && !sinks_with(Status::ready).empty()) return "it is already waiting";
+    if (sinks.empty()) sinks = sinks_with(Status::delivered);
+    if (sinks.empty()) sinks = sinks_with(Status::filtered);
+    if (sinks.empty()) {
+      // A rule or dedup stopped it before it had any sinks.
+      route_afresh(queue_, seq_);
+      return {};
+    }
+    const std::string all = join(sinks, ", ");
+    std::erase_if(sinks, [&](const std::string& sink) {
+      return !queue_.integer("SELECT 1 FROM sinks WHERE name = ?", sink);
+    });
+    if (sinks.empty()) return fmt::format("its sink {} is gone; name another with --to", all);
+    for (const std::string& sink : sinks) make_ready(sink);
+    derive_status(queue_, seq_, now_);
+    return {};
+  }
+
+  Queue& queue_;
+  const Change& change_;
+  Seq seq_;
+  Instant now_;
+};
+
+}  // namespace
+
+std::string Change::to_json() const {
+  return json::Object()
+      .add("command", kKindNames.at(static_cast<std::size_t>(kind)))
+      .add("seqs", seqs_json(seqs))
+      .add("sink", sink)
+      .add("to", to)
+      .add("force", force)
+      .text();
+}
+
+std::optional<Change> Change::from_json(json::View request) {
+  const auto* name = std::find(kKindNames.begin(), kKindNames.end(), request["command"].text());
+  if (name == kKindNames.end()) return std::nullopt;
+  return Change{static_cast<Kind>(name - kKindNames.begin()), seqs_in(request["seqs"]),
+                request["sink"].string(), request["to"].string(), request["force"].is_true()};
+}
+
+std::string Changed::to_json() const {
+  json::Array reasons;
+  for (const auto& [seq, why] : skipped)
+    reasons.add(json::Object().add("seq", seq).add("reason", why));
+  return json::Object().add("done", seqs_json(done)).add("skipped", reasons).text();
+}
+
+Changed Changed::from_json(json::View answer) {
+  Changed changed{seqs_in(answer["done"])};
+  for (const json::Child& item : answer["skipped"].items()) {
+    changed.skipped.push_back({seq_in(item.value["seq"]), item.value["reason"].text()});
+  }
+  return changed;
+}
+
+Changed apply(Queue& queue, const Change& change, Instant now) {
+  Changed changed;
+  for (const Seq seq : change.seqs) {
+    const bool was_waiting = !is_settled(status_of(queue, seq));
+    Editor editor(queue, change, seq, now);
+    std::string why_not = !queue.integer("SELECT 1 FROM events WHERE seq = ?", seq) ? "it is gone"
+                          : change.kind == Change::Kind::replay ? editor.replay()
+                          : change.kind == Change::Kind::flush  ? editor.flush()
+                                                                : editor.resolve();
+    if (!why_not.empty()) {
+      changed.skipped.push_back({seq, std::move(why_not)});
+      continue;
+    }
+    changed.done.push_back(seq);
+    if (was_waiting && is_settled(status_of(queue, seq))) changed.no_longer_waiting.push_back(seq);
+  }
+  return changed;
+}
+
+std::vector<std::string> sink_names(Queue& queue, bool with_removed) {
+  std::vector<std::string> names;
+  for (Rows rows = queue.query(
+           "SELECT name FROM sinks UNION SELECT sink FROM deliveries WHERE ? AND status = 4",
+           with_removed);
+       rows.next();) {
+    names.push_back(rows.text(0));
+  }
+  return names;
+}
+
+}  // namespace kite::queue

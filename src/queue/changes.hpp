@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "event/record.hpp"
+#include "json/view.hpp"
+#include "queue/queue.hpp"
+
+/// What people do to a queue. A running kite applies it when asked through its control socket, and
+/// otherwise the command does; both call `apply`, so the result is the same.
+namespace kite::queue {
+
+struct Change {
+  enum class Kind {
+    /// Hands events back to their sinks.
+    replay,
+    /// Removes events.
+    flush,
+    /// Dead letters have been delivered some other way.
+    resolve,
+  };
+
+  Kind kind = Kind::replay;
+  std::vector<Seq> seqs;
+  /// Only this sink's deliveries.
+  std::optional<std::string> sink;
+  /// For `replay`, the sink to use instead; for `resolve`, where they went.
+  std::optional<std::string> to;
+  /// For `flush`: waiting events too.
+  bool force = false;
+
+  std::string to_json() const;
+  /// Nothing if the request is no change.
+  static std::optional<Change> from_json(json::View request);
+};
+
+struct Changed {
+  struct Skipped {
+    Seq seq;
+    std::string why;
+  };
+
+  std::vector<Seq> done;
+  std::vector<Skipped> skipped;
+  /// Of `done`, those that were waiting and no longer wait for any sink.
+  std::vector<Seq> no_longer_waiting;
+
+  std::string to_json() const;
+  static Changed from_json(json::View answer);
+};
+
+Changed apply(Queue& queue, const Change& change, Instant now);
+
+/// The sinks of the manifest that last ran, and any that still have dead letters.
+std::vector<std::string> sink_names(Queue& queue, bool with_removed);
+
+}  // namespace kite::queue
