@@ -58,6 +58,7 @@ kite_library = static_library(
   core_sources + filter_sources + sink_sources,
   include_directories: includes,
   dependencies: libraries,
+  cpp_pch: 'src/pch/standard.hh',
   pic: false,
 )
 kite_dep = declare_dependency(link_with: kite_library, include_directories: includes, dependencies: libraries)

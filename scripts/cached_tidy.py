@@ -59,11 +59,12 @@ class Unit:
         self.flags = []
         rest = iter(words[1:])
         for word in rest:
-            if word in ("-o", "-MF", "-MQ", "-c"):
+            # Without the precompiled header, which would hide a missing include.
+            if word in ("-o", "-MF", "-MQ", "-c", "-include"):
                 next(rest)
             elif word.startswith("-I"):
                 self.flags.append(f"-I{self.resolve(word[2:])}")
-            elif word != "-MD" and not word.startswith("-fdiagnostics-color"):
+            elif word not in ("-MD", "-fpch-preprocess") and not word.startswith("-fdiagnostics-color"):
                 self.flags.append(word)
 
     def resolve(self, path):

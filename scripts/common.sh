@@ -8,6 +8,8 @@ build_dir=$(cd -- "$root" && realpath -m -- "${KITE_BUILD_DIR:-build}")
 
 # Keep the checkout's path out of ccache's keys, so that a fresh clone reuses earlier work.
 export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
+# Without this it caches nothing that uses a precompiled header.
+export CCACHE_SLOPPINESS=pch_defines,time_macros
 
 have() { command -v -- "$1" >/dev/null; }
 
