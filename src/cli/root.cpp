@@ -2,9 +2,13 @@
 
 namespace kite::cli {
 
+Command endpoints_command();
 Command health_command();
 Command init_command();
+Command keys_command();
 Command listen_command();
+Command login_command();
+Command logs_command();
 Command proxy_command();
 Command queue_flush_command();
 Command queue_list_command();
@@ -14,6 +18,7 @@ Command queue_stats_command();
 Command reference_command();
 Command retry_command();
 Command run_command();
+Command status_command();
 Command stream_command();
 Command validate_command();
 
@@ -34,7 +39,12 @@ Command root_command() {
                .subcommands = {queue_list_command(), queue_show_command(), queue_replay_command(),
                                queue_flush_command(), queue_stats_command()}},
               retry_command(),
+              status_command(),
               health_command(),
+              login_command(),
+              logs_command(),
+              endpoints_command(),
+              keys_command(),
               reference_command(),
           }};
 }

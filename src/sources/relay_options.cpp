@@ -7,34 +7,13 @@ namespace {
 
 constexpr std::array<std::string_view, 2> kProtocols{"kite", "cloudevents"};
 
-std::optional<std::string> first_of(std::initializer_list<std::optional<std::string>> candidates) {
-  for (const auto& candidate : candidates) {
-    if (candidate) return candidate;
-  }
-  return std::nullopt;
-}
-
-Url relay_url(const Setting& setting, const SavedSettings& saved) {
-  const auto from_environment = environment("KITE_WS_URL");
-  try {
-    return Url::parse(first_of({setting["url"].optional_text(), from_environment, saved.url})
-                          .value_or(kDefaultRelayUrl),
-                      {"ws", "wss"});
-  } catch (const Error& error) {
-    throw UsageError("{}: {}", from_environment ? "KITE_WS_URL" : "[server] url in config.toml",
-                     error.what());
-  }
-}
-
 RelayConfig read_config(const Setting& setting, const SourceContext& context) {
-  const SavedSettings saved = read_saved_settings();
-  const auto client_id =
-      first_of({setting["client_id"].optional_text(), environment("KITE_CLIENT_ID")});
-  RelayConfig config{.url = relay_url(setting, saved),
+  const RelaySettings settings;
+  auto client_id = setting["client_id"].optional_text();
+  if (!client_id) client_id = environment("KITE_CLIENT_ID");
+  RelayConfig config{.url = settings.url(setting["url"].optional_text()),
                      .plain_cloudevents = setting["protocol"].text() == "cloudevents",
-                     .team_id = first_of({setting["team_id"].optional_text(),
-                                          environment("KITE_TEAM_ID"), saved.team_id})
-                                    .value_or(""),
+                     .team_id = setting["team_id"].optional_text().value_or(settings.team_id()),
                      .client_id = client_id.value_or(context.stored_client_id),
                      .scopes = context.scopes,
                      .ping_interval = setting["ping_interval"].duration(),
@@ -49,10 +28,8 @@ RelayConfig read_config(const Setting& setting, const SourceContext& context) {
     config.credentials_hint = fmt::format("Check {} and the team id", *variable);
   } else if (!config.plain_cloudevents) {
     // Only for a Kite relay: a plain CloudEvents server is someone else's.
-    config.api_key = first_of({find_secret("KITE_API_KEY"), saved.api_key}).value_or("");
-    config.credentials_hint = fmt::format(
-        "{} KITE_API_KEY and KITE_TEAM_ID, or api_key and team_id under [auth] in {}",
-        config.api_key.empty() ? "Set" : "Check", settings_path().value_or("config.toml"));
+    config.api_key = settings.api_key();
+    config.credentials_hint = credentials_hint(config.api_key);
   }
   return config;
 }

@@ -1,6 +1,10 @@
 #include "sources/settings.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <toml++/toml.h>
+
+#include <sstream>
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
@@ -28,6 +32,52 @@ void warn_of_strays(const toml::table& table, const std::string& path) {
   }
 }
 
+toml::table read_table(const std::string& path) {
+  try {
+    return toml::parse(read_text_file(path, kMaxManifestBytes));
+  } catch (const toml::parse_error& error) {
+    // The library's own text may quote the key that the file holds.
+    throw UsageError(R"({}:{}:{}: this is not valid TOML; expected [section] or name = "value")",
+                     path, error.source().begin.line, error.source().begin.column);
+  }
+}
+
+std::string path_to_save() {
+  if (const auto path = settings_path()) return *path;
+  throw UsageError("there is no folder for config.toml: set HOME or XDG_CONFIG_HOME");
+}
+
+/// What the file holds, with both of the tables that kite writes to.
+toml::table table_to_update(const std::string& path) {
+  toml::table table = file_exists(path) ? read_table(path) : toml::table();
+  for (const std::string_view section : {"server", "auth"}) {
+    const toml::node& node = table.insert(section, toml::table()).first->second;
+    if (!node.is_table()) {
+      throw UsageError("{0}:{1}: {2} must be a table: [{2}]", path, node.source().begin.line,
+                       section);
+    }
+  }
+  return table;
+}
+
+void replace_privately(const std::string& path, std::string_view text) {
+  std::string draft = path + ".XXXXXX";
+  const Fd file(mkostemp(draft.data(), O_CLOEXEC));
+  if (!file) throw Error("cannot write {}: {}", path, errno_text());
+  int error = write_all(file.get(), text);
+  if (error == 0 && (fchmod(file.get(), S_IRUSR | S_IWUSR) != 0 || fsync(file.get()) != 0 ||
+                     rename(draft.c_str(), path.c_str()) != 0)) {
+    error = errno;
+  }
+  if (error != 0) {
+    unlink(draft.c_str());
+    throw Error("cannot write {}: {}", path, errno_text(error));
+  }
+  // Not every file system can sync a folder, and the file is in place either way.
+  if (const Fd folder(open(folder_of(path).c_str(), O_RDONLY | O_CLOEXEC)); folder)
+    fsync(folder.get());
+}
+
 }  // namespace
 
 std::optional<std::string> settings_path() {
@@ -39,14 +89,7 @@ std::optional<std::string> settings_path() {
 SavedSettings read_saved_settings() {
   const auto path = settings_path();
   if (!path || !file_exists(*path)) return {};
-  toml::table table;
-  try {
-    table = toml::parse(read_text_file(*path, kMaxManifestBytes));
-  } catch (const toml::parse_error& error) {
-    // The library's own text may quote the key that the file holds.
-    throw UsageError(R"({}:{}:{}: this is not valid TOML; expected [section] or name = "value")",
-                     *path, error.source().begin.line, error.source().begin.column);
-  }
+  const toml::table table = read_table(*path);
   warn_of_strays(table, *path);
   const auto text_at = [&](std::string_view section, std::string_view key) {
     const auto node = table[section][key];
@@ -58,6 +101,56 @@ SavedSettings read_saved_settings() {
     return text == "" ? std::nullopt : text;
   };
   return {text_at("server", "url"), text_at("auth", "api_key"), text_at("auth", "team_id")};
+}
+
+void prepare_to_save_settings() {
+  const std::string path = path_to_save();
+  table_to_update(path);
+  const std::string folder = folder_of(path);
+  make_folders(folder);
+  if (chmod(folder.c_str(), S_IRWXU) != 0) {
+    log::warn("cannot make the folder {} private: {}", folder, errno_text());
+  }
+  if (access(folder_of(behind_links(path)).c_str(), W_OK | X_OK) != 0) {
+    throw Error("cannot write {}: {}", path, errno_text());
+  }
+}
+
+void save_settings(const std::string& url, const std::string& api_key, const std::string& team_id) {
+  const std::string path = path_to_save();
+  toml::table table = table_to_update(path);
+  table["server"].as_table()->insert_or_assign("url", url);
+  table["auth"].as_table()->insert_or_assign("api_key", api_key);
+  table["auth"].as_table()->insert_or_assign("team_id", team_id);
+  std::ostringstream text;
+  // Double quotes, for scripts that cut the key out of the file.
+  text << toml::toml_formatter(table, toml::format_flags::allow_unicode_strings) << '\n';
+  replace_privately(behind_links(path), text.str());
+}
+
+Url RelaySettings::url(const std::optional<std::string>& preferred) const {
+  const auto from_environment = environment("KITE_WS_URL");
+  try {
+    return Url::parse(
+        preferred.value_or(from_environment.value_or(saved_.url.value_or(kDefaultRelayUrl))),
+        {"ws", "wss"});
+  } catch (const Error& error) {
+    throw UsageError("{}: {}", from_environment ? "KITE_WS_URL" : "[server] url in config.toml",
+                     error.what());
+  }
+}
+
+std::string RelaySettings::api_key() const {
+  return find_secret("KITE_API_KEY").value_or(saved_.api_key.value_or(""));
+}
+
+std::string RelaySettings::team_id() const {
+  return environment("KITE_TEAM_ID").value_or(saved_.team_id.value_or(""));
+}
+
+std::string credentials_hint(const std::string& api_key) {
+  return fmt::format("{} KITE_API_KEY and KITE_TEAM_ID, or api_key and team_id under [auth] in {}",
+                     api_key.empty() ? "Set" : "Check", settings_path().value_or("config.toml"));
 }
 
 }  // namespace kite

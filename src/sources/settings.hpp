@@ -3,6 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "io/url.hpp"
+
 namespace kite {
 
 inline constexpr const char* kDefaultRelayUrl = "ws://localhost:7700/ws";
@@ -19,5 +21,27 @@ std::optional<std::string> settings_path();
 
 /// Empty if there is no file. Throws a UsageError, with the line, for one that is malformed.
 SavedSettings read_saved_settings();
+
+/// Makes the private folder, and throws now what `save_settings` would be likely to throw later.
+void prepare_to_save_settings();
+
+/// Replaces the file in one step, with mode 0600. Its other keys stay; its comments do not.
+void save_settings(const std::string& url, const std::string& api_key, const std::string& team_id);
+
+/// The relay and the account to use: by the environment, or else by `config.toml`.
+class RelaySettings {
+ public:
+  /// `preferred` comes before both, and has been checked already.
+  Url url(const std::optional<std::string>& preferred = std::nullopt) const;
+  /// Empty if there is none.
+  std::string api_key() const;
+  std::string team_id() const;
+
+ private:
+  SavedSettings saved_ = read_saved_settings();
+};
+
+/// Names the settings to fix when a relay refuses `api_key`, or when it is empty.
+std::string credentials_hint(const std::string& api_key);
 
 }  // namespace kite
