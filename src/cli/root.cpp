@@ -2,6 +2,7 @@
 
 namespace kite::cli {
 
+Command completions_command();
 Command endpoints_command();
 Command health_command();
 Command init_command();
@@ -9,6 +10,7 @@ Command keys_command();
 Command listen_command();
 Command login_command();
 Command logs_command();
+Command manual_command();
 Command proxy_command();
 Command queue_flush_command();
 Command queue_list_command();
@@ -46,6 +48,8 @@ Command root_command() {
               endpoints_command(),
               keys_command(),
               reference_command(),
+              completions_command(),
+              manual_command(),
           }};
 }
 
