@@ -63,11 +63,12 @@ kite_library = static_library(
 )
 kite_dep = declare_dependency(link_with: kite_library, include_directories: includes, dependencies: libraries)
 
-executable(
+kite_program = executable(
   'kite',
   'src/cli/main.cpp',
   dependencies: kite_dep,
   install: true,
 )
 
+subdir('packaging')
 subdir('tests')

@@ -15,6 +15,7 @@ import shlex
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
@@ -31,32 +32,32 @@ EXTRA_FLAGS = [
 ]
 
 
-def run(command, cwd=ROOT):
+def run(command: Sequence[str | Path], cwd: Path = ROOT) -> subprocess.CompletedProcess[str]:
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True, errors="replace")
 
 
 @functools.cache
-def digest(path):
+def digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 @functools.cache
-def tool_version():
+def tool_version() -> str:
     # The rest of the output names the host's CPU, which changes no result.
-    return re.search(r"version \S+", run(["clang-tidy", "--version"]).stdout).group()
+    return str(re.findall(r"version \S+", run(["clang-tidy", "--version"]).stdout)[0])
 
 
 class Unit:
     """One translation unit of compile_commands.json."""
 
-    def __init__(self, entry):
+    def __init__(self, entry: dict[str, str]) -> None:
         self.build_dir = Path(entry["directory"]).resolve()
         self.source = self.resolve(entry["file"])
         words = shlex.split(entry["command"])
         if Path(words[0]).name == "ccache":
             del words[0]
         self.compiler = words[0]
-        self.flags = []
+        self.flags: list[str] = []
         rest = iter(words[1:])
         for word in rest:
             # Without the precompiled header, which would hide a missing include.
@@ -67,11 +68,11 @@ class Unit:
             elif word not in ("-MD", "-fpch-preprocess") and not word.startswith("-fdiagnostics-color"):
                 self.flags.append(word)
 
-    def resolve(self, path):
+    def resolve(self, path: str) -> Path:
         return Path(os.path.normpath(self.build_dir / path))
 
     @functools.cache
-    def inputs(self):
+    def inputs(self) -> list[Path]:
         """The source and all that it includes; empty when it does not preprocess."""
         result = run([self.compiler, *self.flags, "-M", self.source], self.build_dir)
         if result.returncode != 0:
@@ -79,14 +80,14 @@ class Unit:
         _target, *paths = shlex.split(result.stdout.replace("\\\n", " "))
         return [self.resolve(path) for path in paths]
 
-    def key(self):
+    def key(self) -> str:
         configs = [folder / ".clang-tidy" for folder in self.source.parents if folder.is_relative_to(ROOT)]
         files = [Path(__file__).resolve(), *filter(Path.exists, configs), *self.inputs()]
         text = "\n".join([tool_version(), *self.flags, *(f"{path} {digest(path)}" for path in files)])
         text = text.replace(str(self.build_dir), "<build>").replace(str(ROOT), "<root>")
         return hashlib.sha256(text.encode()).hexdigest()
 
-    def check(self):
+    def check(self) -> tuple[str, str]:
         """Returns "cached", "clean" or "failed", and what to show."""
         marker = CACHE / self.key() if self.inputs() else None
         if marker and marker.exists():
@@ -94,7 +95,7 @@ class Unit:
             return "cached", ""
 
         started = time.monotonic()
-        command = ["clang-tidy", "--quiet", self.source, "--", *self.flags, *EXTRA_FLAGS]
+        command: list[str | Path] = ["clang-tidy", "--quiet", self.source, "--", *self.flags, *EXTRA_FLAGS]
         result = run(command, self.build_dir)
         title = f"{os.path.relpath(self.source, ROOT)} ({time.monotonic() - started:.1f} s)"
         # Given a broken .clang-tidy, clang-tidy complains, uses its defaults and exits 0.
@@ -105,7 +106,7 @@ class Unit:
         return "clean", f"ok {title}"
 
 
-def select_units(units, files):
+def select_units(units: dict[Path, Unit], files: list[Path]) -> tuple[list[Unit], list[Path]]:
     """Returns the units that cover the files, and the files that no unit covers."""
     chosen = [units[file] for file in files if file in units]
     uncovered = [file for file in files if file not in units and file.suffix in SOURCE_SUFFIXES]
@@ -122,13 +123,13 @@ def select_units(units, files):
     return chosen, uncovered
 
 
-def prune_cache():
+def prune_cache() -> None:
     for marker in CACHE.iterdir():
         if time.time() - marker.stat().st_mtime > CACHE_RETENTION_SECONDS:
             marker.unlink(missing_ok=True)
 
 
-def main(build_dir, *names):
+def main(build_dir: str, *names: str) -> int:
     entries = json.loads((Path(build_dir) / "compile_commands.json").read_text())
     units = {unit.source: unit for unit in map(Unit, entries)}
     files = list(dict.fromkeys(Path(name).resolve() for name in names))

@@ -8,13 +8,14 @@ SinkKind mcp_server_sink();
 SinkKind paperclip_sink();
 SinkKind plugin_sink();
 SinkKind proxy_sink();
+SinkKind relay_sink();
 SinkKind socket_sink();
 SinkKind stdout_sink();
 
 const std::vector<SinkKind>& sink_kinds() {
   static const std::vector<SinkKind> kinds{
-      stdout_sink(), proxy_sink(),      socket_sink(),    exec_sink(),
-      file_sink(),   mcp_server_sink(), paperclip_sink(), plugin_sink(),
+      stdout_sink(),     proxy_sink(),     socket_sink(), exec_sink(),  file_sink(),
+      mcp_server_sink(), paperclip_sink(), plugin_sink(), relay_sink(),
   };
   return kinds;
 }

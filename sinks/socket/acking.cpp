@@ -27,7 +27,9 @@ class AckingSocket final : public Sink {
         window_(window),
         listener_(loop_, path, access, [this](Fd socket) { welcome(std::move(socket)); }) {}
 
-  SinkTraits traits() const override { return {.window = window_, .needs_envelope = true}; }
+  SinkTraits traits() const override {
+    return {.window = window_, .needs_envelope = true, .waits_for_consumer = true};
+  }
 
   std::unique_ptr<Attempt> deliver(const Delivery& delivery, Done done) override {
     const auto idlest =

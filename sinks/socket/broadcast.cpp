@@ -16,7 +16,7 @@ class BroadcastSocket final : public Sink {
         serve_timer_(loop_.timer([this] { serve(); })),
         listener_(loop_, path, access, [this](Fd socket) { welcome(std::move(socket)); }) {}
 
-  SinkTraits traits() const override { return {.window = kWindow}; }
+  SinkTraits traits() const override { return {.window = kWindow, .waits_for_consumer = true}; }
 
   std::unique_ptr<Attempt> deliver(const Delivery& delivery, Done done) override {
     if (readers_.empty()) {

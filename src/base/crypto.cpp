@@ -56,6 +56,15 @@ std::string random_bytes(std::size_t count) {
   return bytes;
 }
 
+std::string random_uuid() {
+  std::string hex = to_hex(random_bytes(16));
+  // Version 4, and the variant of RFC 9562.
+  hex[12] = '4';
+  hex[16] = "89ab"[hex[16] % 4];
+  for (const std::size_t dash : {20U, 16U, 12U, 8U}) hex.insert(dash, "-");
+  return hex;
+}
+
 std::string to_hex(std::string_view bytes) {
   constexpr std::string_view kDigits = "0123456789abcdef";
   std::string hex;

@@ -13,6 +13,7 @@ std::string hmac_sha256(std::string_view key, std::string_view message);
 /// Takes the same time wherever they differ, and whatever their lengths.
 bool secrets_equal(std::string_view a, std::string_view b);
 std::string random_bytes(std::size_t count);
+std::string random_uuid();
 std::string to_hex(std::string_view bytes);
 std::string to_base64(std::string_view bytes);
 

@@ -22,6 +22,9 @@ class Fd {
   int get() const { return fd_; }
   explicit operator bool() const { return fd_ >= 0; }
 
+  /// For a library that takes it over.
+  int release() { return std::exchange(fd_, -1); }
+
   void close() {
     if (fd_ >= 0) ::close(std::exchange(fd_, -1));
   }

@@ -20,9 +20,7 @@ ListenAddress admin_address(const Arguments& arguments) {
   if (!text) throw UsageError("give --admin ADDR, or a manifest that has admin.listen");
   ListenAddress address;
   as_usage("--admin", [&] { address = ListenAddress::parse(*text); });
-  if (address.host.empty() || address.host == "0.0.0.0") address.host = "127.0.0.1";
-  if (address.host == "::") address.host = "::1";
-  return address;
+  return address.for_dialling();
 }
 
 int health(const Arguments& arguments) {

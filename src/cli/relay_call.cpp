@@ -102,7 +102,7 @@ class Call final : WebSocket::Listener {
     if (!payload.is(json::Kind::object)) fail("its answer has no payload");
     payload_ = payload.raw();
     phase_ = Phase::answered;
-    socket_->close();
+    socket_->close(kNormalClosure);
     deadline_->start(kCloseDeadline);
   }
 
@@ -156,7 +156,8 @@ class Call final : WebSocket::Listener {
 
 Account Account::from_settings() {
   const RelaySettings settings;
-  return {settings.url(), settings.api_key(), settings.team_id()};
+  const Url url = settings.url();
+  return {url, settings.api_key(url), settings.team_id(url)};
 }
 
 std::string call_relay(const Account& account, const RelayRequest& request) {

@@ -56,7 +56,8 @@ class QueueChoice {
 };
 
 Overrides read_overrides(const Manifest& manifest, const Arguments& arguments) {
-  Overrides overrides{arguments.text("--input"), arguments.text("--admin")};
+  Overrides overrides{arguments.text("--input"), arguments.text("--admin"),
+                      arguments.text("--listen")};
   if (overrides.admin) as_usage("--admin", [&] { ListenAddress::parse(*overrides.admin); });
   for (const auto& [name, setting] : manifest.sinks()) {
     if (overrides.input == "-" && stdio_use_of(*setting) == StdioUse::owns) {

@@ -20,6 +20,8 @@ Command queue_stats_command();
 Command reference_command();
 Command retry_command();
 Command run_command();
+Command send_command();
+Command serve_command();
 Command status_command();
 Command stream_command();
 Command validate_command();
@@ -34,6 +36,8 @@ Command root_command() {
               stream_command(),
               proxy_command(),
               listen_command(),
+              serve_command(),
+              send_command(),
               init_command(),
               validate_command(),
               {.name = "queue",

@@ -63,12 +63,15 @@ int proxy(const Arguments& arguments) {
                    .add("match", json::Object().add("source", source))
                    .add("to", json::Array().add(name)));
   };
+  std::vector<std::string> routed;
   for (const std::string& route : arguments.all("--route")) {
     const std::size_t equals = route.find('=');
-    if (equals == 0 || equals == std::string::npos)
+    const std::string source = to_lower(trim(route.substr(0, equals)));
+    if (source.empty() || equals == std::string::npos)
       throw UsageError("--route: expected SOURCE=URL");
-    add_route("--route", to_lower(trim(route.substr(0, equals))),
-              std::string(trim(route.substr(equals + 1))));
+    if (is_one_of(source, routed)) throw UsageError("--route: \"{}\" is given twice", source);
+    routed.push_back(source);
+    add_route("--route", source, std::string(trim(route.substr(equals + 1))));
   }
   if (const auto target = arguments.text("--target")) {
     add_route("--target", std::nullopt, *target);

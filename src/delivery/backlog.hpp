@@ -45,6 +45,7 @@ class Backlog : Pinned {
   void finish(Seq seq);
   /// It may have been taken out of the ledger, so it must be read again before it goes.
   void discard(Seq seq);
+  bool is_discarded(Seq seq) const { return entries_.at(seq).is_discarded; }
   /// Its end is in the ledger, so reading it again would mean that it was replayed.
   void forget(Seq seq) { entries_.erase(seq); }
 

@@ -41,13 +41,31 @@ void Lane::wake(Seq lowest) {
 
 void Lane::discard(const std::vector<Seq>& seqs) {
   for (const Seq seq : seqs) backlog_.discard(seq);
-  // A retry of what is gone need not keep the rest waiting.
-  for (auto& [ticket, slot] : slots_) {
-    if (slot.backing_off &&
-        std::binary_search(seqs.begin(), seqs.end(), slot.deliveries.front().seq))
-      slot.timer->start(Millis(0));
+  // Neither a retry of what is gone nor a wait for someone to take it need hold up the rest.
+  for (auto at = slots_.begin(); at != slots_.end();) {
+    const auto& [ticket, slot] = *at++;
+    if ((slot.backing_off || policy_.cancel_at_stop) &&
+        backlog_.is_discarded(slot.deliveries.front().seq)) {
+      for (Delivery& delivery : vacate(ticket)) backlog_.put_back(std::move(delivery), true);
+    }
   }
   schedule();
+}
+
+void Lane::set_paused(bool paused) {
+  paused_ = paused;
+  schedule();
+}
+
+bool Lane::has_attempts() const {
+  return std::any_of(slots_.begin(), slots_.end(),
+                     [](const auto& entry) { return !entry.second.backing_off; });
+}
+
+bool Lane::may_close(bool patient) const {
+  const bool attempts_matter = !policy_.waits_for_consumer || (patient && !policy_.cancel_at_stop);
+  return reports_.empty() && updates_.empty() && !recording_ &&
+         !(attempts_matter && has_attempts());
 }
 
 void Lane::stop() {
@@ -104,11 +122,11 @@ void Lane::pump() {
 
 void Lane::refill() {
   // Reading can settle events too, and those must not pile up while the disk is full.
-  if (!stopped_ && updates_.size() < kMaxUnrecorded) backlog_.refill();
+  if (!stopped_ && !paused_ && updates_.size() < kMaxUnrecorded) backlog_.refill();
 }
 
 bool Lane::may_start() const {
-  if (stopped_ || halted_ || slot_bytes_ >= kMaxBytesUnderWay) return false;
+  if (stopped_ || paused_ || halted_ || slot_bytes_ >= kMaxBytesUnderWay) return false;
   if (slots_.size() >= outage_.allowed(policy_.slots)) return false;
   return policy_.sync_each_verdict ? slots_.size() + unrecorded_ < policy_.slots
                                    : unrecorded_ < kMaxUnrecorded;
@@ -144,7 +162,10 @@ void Lane::start(std::vector<Delivery> deliveries) {
     report(ticket, Verdict::unavailable(error.what()));
   }
   if (!slot.attempt || !policy_.timeout) return;
-  slot.timer = clock_.timer([this, ticket, &slot] { cut_short(ticket, slot); });
+  slot.timer = clock_.timer([this, ticket, &slot] {
+    const Millis age = slot.attempt->age().value_or(*policy_.timeout);
+    age < *policy_.timeout ? slot.timer->start(*policy_.timeout - age) : cut_short(ticket, slot);
+  });
   slot.timer->start(*policy_.timeout);
 }
 
@@ -241,7 +262,9 @@ void Lane::fail(std::vector<Delivery> deliveries, const Verdict& verdict) {
 
 void Lane::back_off(std::vector<Delivery> deliveries, const std::string& reason) {
   const unsigned failures = deliveries.front().attempt - 1;
-  const Millis delay = policy_.retry.after(failures);
+  // What was flushed during its attempt need not keep the rest waiting.
+  const Millis delay =
+      backlog_.is_discarded(deliveries.front().seq) ? Millis(0) : policy_.retry.after(failures);
   log::warn("sink {}: #{} failed (attempt {} of {}), retrying in {}: {}", name_,
             deliveries.front().seq, failures, policy_.max_attempts, format_age(delay), reason);
   const Ticket ticket = next_ticket_++;

@@ -33,10 +33,18 @@ class Lane final : SinkHost, Pinned {
   /// The ledger has new waiting events, from `lowest` on.
   void wake(Seq lowest);
 
-  /// These, in ascending order, no longer wait in the ledger. An attempt under way goes on, but
+  /// These no longer wait in the ledger. An attempt under way goes on, but
   /// none follows it.
   void discard(const std::vector<Seq>& seqs);
   void reopen() { sink_->reopen(); }
+
+  /// For a reload: while paused it starts no attempt, and those under way count as usual.
+  void set_paused(bool paused);
+  /// An attempt is under way that closing the sink would repeat. What a consumer has not taken is
+  /// no repeat.
+  bool has_work_under_way() const { return !policy_.waits_for_consumer && has_attempts(); }
+  /// Closing it now would repeat nothing. If it is `patient`, a consumer still has time to finish.
+  bool may_close(bool patient) const;
 
   /// Starts no more attempts, and lets those under way finish.
   void stop();
@@ -45,9 +53,6 @@ class Lane final : SinkHost, Pinned {
 
   /// Nothing is under way or unrecorded, and nothing waits unless the lane is stopped.
   bool idle() const;
-
-  /// Its attempts last until a consumer takes the event.
-  bool waits_for_consumer() const { return policy_.is_pipelined; }
 
   const LaneStats& stats() const { return stats_; }
   const std::string& name() const { return name_; }
@@ -82,6 +87,7 @@ class Lane final : SinkHost, Pinned {
   void pump();
   void refill();
 
+  bool has_attempts() const;
   bool may_start() const;
   std::vector<Delivery> take_next();
   void start(std::vector<Delivery> deliveries);
@@ -114,6 +120,7 @@ class Lane final : SinkHost, Pinned {
   std::size_t unrecorded_ = 0;
   bool recording_ = false;
   bool stopped_ = false;
+  bool paused_ = false;
 
   std::string last_error_;
   LaneStats stats_;

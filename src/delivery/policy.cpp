@@ -13,6 +13,7 @@ Policy::Policy(const Setting& sink, const SinkTraits& traits)
       is_pipelined(traits.window.has_value()),
       batch_window(traits.batch_window),
       sync_each_verdict(traits.sync_each_verdict),
+      waits_for_consumer(traits.waits_for_consumer || traits.cancel_at_stop),
       cancel_at_stop(traits.cancel_at_stop),
       envelope(traits.needs_envelope || sink["envelope"].flag()) {
   if (sink["order_by"]) order_by.emplace(sink["order_by"].texts());

@@ -33,6 +33,7 @@ struct Policy {
   bool is_pipelined;
   std::optional<Millis> batch_window;
   bool sync_each_verdict;
+  bool waits_for_consumer;
   bool cancel_at_stop;
   bool envelope;
   std::optional<Key> order_by;

@@ -13,6 +13,9 @@
 
 namespace kite {
 
+class Feed;
+class Gateway;
+
 /// One event on its way to one sink.
 struct Delivery : Record {
   /// Counts from 1. Finding the sink unavailable uses none up.
@@ -63,6 +66,9 @@ class Attempt : Pinned {
   virtual ~Attempt() = default;
   /// Asks it to end early. Returns true if it will call its `Done` soon, false to be destroyed now.
   virtual bool interrupt() { return false; }
+  /// For one that only begins when a consumer comes for it: how long ago that was, and zero until
+  /// then. The time-out counts from there.
+  virtual std::optional<Millis> age() const { return std::nullopt; }
 };
 
 /// How a lane must drive a sink.
@@ -76,6 +82,8 @@ struct SinkTraits {
   /// A repeat is costly, so each verdict is synced before its place goes to the next attempt.
   bool sync_each_verdict = false;
   bool needs_envelope = false;
+  /// An attempt only offers the event to a consumer, so taking it back repeats no work.
+  bool waits_for_consumer = false;
   /// An attempt lasts until someone gets round to it, so a stop does not wait for it.
   bool cancel_at_stop = false;
 };
@@ -116,6 +124,11 @@ struct SinkContext {
   SinkHost& host;
   SinkStore& store;
   std::string name;
+  Feed& feed;
+  Gateway& gateway;
+  /// Other sinks are running, so trouble that shows later must make this one unavailable, not end
+  /// kite.
+  bool is_reload = false;
 };
 
 enum class StdioUse {

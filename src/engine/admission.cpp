@@ -36,7 +36,8 @@ class Admission {
     }
     Passage passage({.event = event, .received_at = now_}, memory_);
     const Pipeline& pipeline = *rules_.pipeline;
-    if (!pipeline.is_subscribed(passage.facts)) return Receipt{Receipt::Kind::unsubscribed};
+    if (!arrival.ignores_subscriptions && !pipeline.is_subscribed(passage.facts))
+      return Receipt{Receipt::Kind::unsubscribed};
     if (const auto seq = queue::find_same(queue_, *event)) {
       const bool revived = queue::revive(queue_, *seq, *event, now_);
       return Receipt{revived ? Receipt::Kind::revived : Receipt::Kind::redelivered, *seq,

@@ -25,10 +25,12 @@ class Counters {
   const Totals& all() const { return totals_; }
 
  private:
-  Totals totals_{
-      {"received", 0},    {"delivered", 0},    {"filtered", 0},       {"failed", 0},
-      {"redelivered", 0}, {"unsubscribed", 0}, {"cursor_expired", 0}, {"dead_letters_removed", 0},
-      {"reconnects", 0},  {"reloads", 0},      {"reloads_refused", 0}};
+  Totals totals_{{"received", 0},       {"delivered", 0},
+                 {"filtered", 0},       {"failed", 0},
+                 {"redelivered", 0},    {"unsubscribed", 0},
+                 {"cursor_expired", 0}, {"dead_letters_removed", 0},
+                 {"reconnects", 0},     {"webhooks_refused", 0},
+                 {"reloads", 0},        {"reloads_refused", 0}};
 };
 
 }  // namespace kite

@@ -23,16 +23,18 @@ Engine::Engine(Loop& loop, Manifest manifest, std::unique_ptr<queue::Queue> queu
       manifest_(std::move(manifest)),
       pipeline_(manifest_.build_pipeline()),
       admin_flag_(std::move(overrides.admin)),
+      listen_flag_(std::move(overrides.listen)),
       queue_path_(queue->path()),
       client_id_(stored_client_id(*queue, manifest_.name())),
       review_timer_(loop.timer([this] { review(); })),
       deadline_timer_(loop.timer([this] { deadline_passed(); })),
-      retire_timer_(loop.timer([this] { retire_lanes(); })),
+      reload_timer_(loop.timer([this] { reload_deadline_passed(); })),
       storage_(loop, std::move(queue), std::bind_front(&Engine::storage_trouble, this)),
       intake_(loop, storage_,
               {std::bind_front(&Engine::admitted, this), [this] { apply_back_pressure(); }}),
       enricher_(loop, storage_, std::bind_front(&Engine::enriched, this)),
-      lanes_(loop, storage_, std::bind_front(&Engine::settled, this),
+      gateway_(loop),
+      lanes_(loop, storage_, gateway_, std::bind_front(&Engine::settled, this),
              {[this] { review_soon(); },
               [this] {
                 if (phase_ == Phase::running) stop(Ending::abandoned);
@@ -40,7 +42,8 @@ Engine::Engine(Loop& loop, Manifest manifest, std::unique_ptr<queue::Queue> queu
       sources_({.loop = loop,
                 .host = *this,
                 .stored_client_id = client_id_,
-                .count = [this](std::string_view counter) { counters_.add(counter); }},
+                .count = [this](std::string_view counter) { counters_.add(counter); },
+                .gateway = &gateway_},
                std::move(overrides.input)) {
   try {
     control_.emplace(loop, queue::control_socket_path(queue_path_),
@@ -160,6 +163,12 @@ void Engine::changed(const queue::Change& change, const queue::Changed& result) 
 
 void Engine::tell_sources(Seq settled_seq) {
   for (const auto& entry : sources_.all()) entry.source->settled(settled_seq);
+}
+
+std::string Engine::why_not_taking() const {
+  // Said to strangers, so it names no sink and no path.
+  if (phase_ != Phase::running) return "kite is stopping";
+  return storage_trouble_ || !intake_.blocked_by().empty() ? "the queue is full" : "";
 }
 
 Snapshot Engine::snapshot() const {

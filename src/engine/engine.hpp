@@ -21,6 +21,7 @@ struct Overrides {
   /// A file to read in place of the sources.
   std::optional<std::string> input;
   std::optional<std::string> admin;
+  std::optional<std::string> listen;
 };
 
 /// Connects sources, queue, pipeline and lanes as a manifest says. Every command that relays events
@@ -59,6 +60,7 @@ class Engine final : SourceHost, Pinned {
 
   void submit(Arrival arrival) override { intake_.submit(std::move(arrival)); }
   void source_changed() override { review_soon(); }
+  std::string why_not_taking() const override;
 
   void admitted(const Admitted& batch, std::span<Arrival> arrivals);
   void enriched(std::span<const Outcome> outcomes);
@@ -75,7 +77,10 @@ class Engine final : SourceHost, Pinned {
   void open_parts(const Manifest& manifest, const Pipeline& pipeline);
   /// Makes `manifest_` and `pipeline_` the rules. It cannot fail.
   void adopt_rules();
-  void retire_lanes();
+  void pause_only(const std::vector<Lane*>& paused);
+  void begin_round();
+  void reload_deadline_passed();
+  void restore_parts();
   void review_reload();
   void refuse_reload(std::string_view why);
 
@@ -91,8 +96,11 @@ class Engine final : SourceHost, Pinned {
   std::shared_ptr<const Pipeline> pipeline_;
   /// A reload that waits for the sinks that it changes.
   std::optional<Manifest> next_manifest_;
-  std::vector<Lane*> retiring_;
+  Millis reload_asked_at_{};
+  /// Those of them that took longer than a round.
+  std::vector<Lane*> slow_lanes_;
   std::optional<std::string> admin_flag_;
+  std::optional<std::string> listen_flag_;
   std::string queue_path_;
   std::string client_id_;
   Counters counters_;
@@ -101,12 +109,13 @@ class Engine final : SourceHost, Pinned {
   Ending ending_ = Ending::asked;
   std::unique_ptr<Timer> review_timer_;
   std::unique_ptr<Timer> deadline_timer_;
-  std::unique_ptr<Timer> retire_timer_;
+  std::unique_ptr<Timer> reload_timer_;
 
   queue::Storage storage_;
   Intake intake_;
   Enricher enricher_;
   std::optional<Sweeper> sweeper_;
+  Gateway gateway_;
   Lanes lanes_;
   Sources sources_;
   std::optional<ControlServer> control_;

@@ -10,8 +10,10 @@
 namespace kite {
 namespace {
 
-/// How long a consumer of a sink that changes has to take what it was already given.
-constexpr Millis kRetireWait{5000};
+/// How long the sinks that change get to finish, before those that have are let go on meanwhile.
+constexpr Millis kRoundWait{5000};
+constexpr Millis kMaxReloadWait = std::chrono::minutes(10);
+constexpr Millis kRestoreInterval{5000};
 
 std::string stdio_owner_of(const Manifest& manifest) {
   for (const NamedSetting& sink : manifest.sinks()) {
@@ -45,6 +47,9 @@ void Engine::open_parts(const Manifest& manifest, const Pipeline& pipeline) {
     admin_address_ = address;
   }
   sources_.match(manifest, pipeline.scopes);
+  Gateway::Config gateway = manifest.gateway();
+  gateway.address = listen_flag_.value_or(gateway.address);
+  gateway_.apply(gateway);
   apply_back_pressure();
 }
 
@@ -83,32 +88,61 @@ void Engine::reload(const std::function<Manifest()>& load) {
     refuse_reload(error.what());
     return;
   }
-  for (Lane* lane : lanes_.outside(*next_manifest_)) {
-    if (std::find(retiring_.begin(), retiring_.end(), lane) != retiring_.end()) continue;
-    lane->stop();
-    retiring_.push_back(lane);
-  }
-  retire_timer_->start(kRetireWait);
+  reload_asked_at_ = loop_.uptime();
+  begin_round();
+}
+
+void Engine::pause_only(const std::vector<Lane*>& paused) {
+  for (Lane* lane : lanes_.all())
+    lane->set_paused(std::find(paused.begin(), paused.end(), lane) != paused.end());
+}
+
+void Engine::begin_round() {
+  slow_lanes_.clear();
+  pause_only(lanes_.outside(*next_manifest_));
+  reload_timer_->start(kRoundWait);
   review_soon();
 }
 
-void Engine::retire_lanes() {
-  for (Lane* lane : retiring_) {
-    if (lane->idle()) continue;
-    // Ending a command or a request would repeat it. What a consumer has not taken is no repeat.
-    if (lane->waits_for_consumer()) {
-      lane->interrupt();
-    } else {
+void Engine::reload_deadline_passed() {
+  if (!next_manifest_) {
+    restore_parts();
+    return;
+  }
+  slow_lanes_ = lanes_.outside(*next_manifest_);
+  std::erase_if(slow_lanes_, std::not_fn(&Lane::has_work_under_way));
+  const Millis left = reload_asked_at_ + kMaxReloadWait - loop_.uptime();
+  if (slow_lanes_.empty()) {
+    review_reload();
+  } else if (left > Millis(0)) {
+    // Ending a command or a request would repeat it, and a slow sink must hold up no other.
+    for (const Lane* lane : slow_lanes_)
       log::info("the reload waits for sink {} to finish its attempts", lane->name());
-    }
+    pause_only(slow_lanes_);
+    reload_timer_->start(left);
+  } else {
+    refuse_reload(fmt::format("sink {} did not finish within {}", slow_lanes_.front()->name(),
+                              format_duration(kMaxReloadWait)));
+    next_manifest_.reset();
+    pause_only({});
   }
 }
 
 void Engine::review_reload() {
-  if (!next_manifest_ || !std::all_of(retiring_.begin(), retiring_.end(), std::mem_fn(&Lane::idle)))
+  if (!next_manifest_) return;
+  if (!slow_lanes_.empty()) {
+    if (std::none_of(slow_lanes_.begin(), slow_lanes_.end(),
+                     std::mem_fn(&Lane::has_work_under_way)))
+      begin_round();
     return;
-  retire_timer_->stop();
-  for (const Lane* lane : std::exchange(retiring_, {})) lanes_.close(*lane);
+  }
+  const std::vector<Lane*> changing = lanes_.outside(*next_manifest_);
+  const bool patient = reload_timer_->active();
+  if (!std::all_of(changing.begin(), changing.end(),
+                   [&](const Lane* lane) { return lane->may_close(patient); }))
+    return;
+
+  reload_timer_->stop();
   const Manifest next = std::move(*next_manifest_);
   next_manifest_.reset();
   try {
@@ -117,13 +151,22 @@ void Engine::review_reload() {
     pipeline_ = std::move(pipeline);
   } catch (const Error& error) {
     refuse_reload(error.what());
-    open_parts(manifest_, *pipeline_);
+    restore_parts();
     return;
   }
   manifest_ = next;
   adopt_rules();
   counters_.add("reloads");
   log::info("reloaded the manifest");
+}
+
+void Engine::restore_parts() {
+  try {
+    open_parts(manifest_, *pipeline_);
+  } catch (const Error& error) {
+    log::error("cannot reopen all of the last good manifest, and will try again: {}", error.what());
+    reload_timer_->start(kRestoreInterval);
+  }
 }
 
 void Engine::refuse_reload(std::string_view why) {

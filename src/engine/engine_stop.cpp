@@ -30,7 +30,7 @@ void Engine::enter(Phase phase) {
   phase_ = phase;
   if (phase == Phase::finishing_attempts) {
     deadline_timer_->start(kFinishAttemptsWait);
-    retire_timer_->stop();
+    reload_timer_->stop();
     apply_back_pressure();
     enricher_.stop();
     for (Lane* lane : lanes_.all()) lane->stop();

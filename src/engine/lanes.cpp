@@ -3,32 +3,46 @@
 #include <algorithm>
 
 #include "engine/stored_ledger.hpp"
+#include "queue/feeds.hpp"
 #include "sinks/registry.hpp"
 
 namespace kite {
 
-Lanes::Lanes(Loop& loop, queue::Storage& storage, OnOutcomes on_outcomes, Lane::Listener listener)
+Lanes::Lanes(Loop& loop, queue::Storage& storage, Gateway& gateway, OnOutcomes on_outcomes,
+             Lane::Listener listener)
     : loop_(loop),
       storage_(storage),
+      gateway_(gateway),
       on_outcomes_(std::move(on_outcomes)),
       listener_(std::move(listener)) {}
 
+void Lanes::open(const NamedSetting& sink) {
+  Entry entry{sink.fingerprint(), sink_store(storage_, sink.name),
+              queue::stored_feed(storage_, sink.name)};
+  entry.lane = std::make_unique<Lane>(
+      sink.name, *sink.setting, loop_, stored_ledger(storage_, sink.name, on_outcomes_),
+      [&](SinkHost& host) {
+        return kind_of(sink_kinds(), *sink.setting)
+            .open(*sink.setting,
+                  {loop_, host, *entry.store, sink.name, *entry.feed, gateway_, has_started_});
+      },
+      listener_);
+  entries_.push_back(std::move(entry));
+}
+
 void Lanes::open_missing(const Manifest& manifest) {
+  std::exception_ptr first_failure;
   for (const NamedSetting& sink : manifest.sinks()) {
-    Entry entry{sink.fingerprint(), sink_store(storage_, sink.name)};
-    if (std::any_of(entries_.begin(), entries_.end(),
-                    [&](const Entry& open) { return open.fingerprint == entry.fingerprint; })) {
-      continue;
+    try {
+      if (std::none_of(entries_.begin(), entries_.end(),
+                       [&](const Entry& entry) { return entry.lane->name() == sink.name; }))
+        open(sink);
+    } catch (const Error&) {
+      if (!first_failure) first_failure = std::current_exception();
     }
-    entry.lane = std::make_unique<Lane>(
-        sink.name, *sink.setting, loop_, stored_ledger(storage_, sink.name, on_outcomes_),
-        [&](SinkHost& host) {
-          return kind_of(sink_kinds(), *sink.setting)
-              .open(*sink.setting, {loop_, host, *entry.store, sink.name});
-        },
-        listener_);
-    entries_.push_back(std::move(entry));
   }
+  has_started_ = true;
+  if (first_failure) std::rethrow_exception(first_failure);
 }
 
 std::vector<Lane*> Lanes::outside(const Manifest& manifest) {
@@ -42,10 +56,6 @@ std::vector<Lane*> Lanes::outside(const Manifest& manifest) {
 void Lanes::close_outside(const Manifest& manifest) {
   entries_.remove_if(
       [&](const Entry& entry) { return !has_fingerprint(manifest.sinks(), entry.fingerprint); });
-}
-
-void Lanes::close(const Lane& lane) {
-  entries_.remove_if([&](const Entry& entry) { return entry.lane.get() == &lane; });
 }
 
 std::vector<Lane*> Lanes::all() const {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "delivery/feed.hpp"
 #include "delivery/lane.hpp"
 #include "engine/manifest.hpp"
 #include "engine/outcome.hpp"
@@ -15,14 +16,15 @@ namespace kite {
 /// A lane for each sink of a manifest.
 class Lanes : Pinned {
  public:
-  Lanes(Loop& loop, queue::Storage& storage, OnOutcomes on_outcomes, Lane::Listener listener);
+  Lanes(Loop& loop, queue::Storage& storage, Gateway& gateway, OnOutcomes on_outcomes,
+        Lane::Listener listener);
 
-  /// Opens those of the manifest's sinks that are not open. Throws an Error if one cannot be.
+  /// Opens those of the manifest's sinks that are not open. If one cannot be, it opens the
+  /// others, and then throws that Error.
   void open_missing(const Manifest& manifest);
   /// The lanes that the manifest does not have, exactly as they are.
   std::vector<Lane*> outside(const Manifest& manifest);
   void close_outside(const Manifest& manifest);
-  void close(const Lane& lane);
 
   std::vector<Lane*> all() const;
 
@@ -30,11 +32,16 @@ class Lanes : Pinned {
   struct Entry {
     std::string fingerprint;
     std::unique_ptr<SinkStore> store;
+    std::unique_ptr<Feed> feed;
     std::unique_ptr<Lane> lane;
   };
 
+  void open(const NamedSetting& sink);
+
   Loop& loop_;
   queue::Storage& storage_;
+  Gateway& gateway_;
+  bool has_started_ = false;
   OnOutcomes on_outcomes_;
   Lane::Listener listener_;
   std::list<Entry> entries_;

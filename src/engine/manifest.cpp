@@ -64,10 +64,12 @@ void check_stdio(const std::vector<NamedSetting>& sinks, Diagnostics& diagnostic
   }
 }
 
-void check_manifest(const Setting& root, Diagnostics& diagnostics) {
+bool is_relay(const NamedSetting& sink) { return (*sink.setting)["type"].text() == "relay"; }
+
+void check_manifest(bool is_served, const Setting& root, Diagnostics& diagnostics) {
   if (root["sink"].given() && root["sinks"].given()) {
     diagnostics.error(root["sinks"], R"(give either "sink" or "sinks", not both)");
-  } else if (!root["sink"].given() && !root["sinks"].given()) {
+  } else if (!is_served && !root["sink"].given() && !root["sinks"].given()) {
     diagnostics.error(root, R"("sink" is missing: expected an object, or a list named "sinks")");
   }
   const std::vector<NamedSetting> sinks = sinks_of(root);
@@ -81,6 +83,11 @@ void check_manifest(const Setting& root, Diagnostics& diagnostics) {
       diagnostics.warn(threshold, fmt::format("this sink gets nothing: scoring makes no event {}",
                                               threshold.text()));
     }
+  }
+  if (is_served && std::none_of(sinks.begin(), sinks.end(), is_relay)) {
+    if (is_one_of("relay", names))
+      diagnostics.error(root, R"(the name "relay" is needed for the sink that kite serve adds)");
+    names.emplace_back("relay");
   }
   // A sink that could not be read has no name, and routes to it are no second error.
   if (names.size() >= std::max<std::size_t>(root["sinks"].items().size(), 1)) {
@@ -111,6 +118,32 @@ Type queue_type() {
        {"max_size", types::count(1), "The most events to hold. Waiting ones are never removed."}});
 }
 
+Type http_type() {
+  // In base64 the largest body must still fit in an event.
+  constexpr std::size_t kMaxBodyBytes = 47 * kMiB;
+  return types::object(
+      "HTTP", {{"listen", types::listen_address(), "Plain HTTP; TLS is a reverse proxy's job.",
+                json::quote(kDefaultGatewayAddress)},
+               {"max_body_bytes", types::count(1, kMaxBodyBytes),
+                "A larger webhook is answered 413.", std::to_string(32 * kMiB)},
+               {"max_connections", types::count(1, 4096),
+                "Not counting WebSockets. More are answered 503.", "1024"}});
+}
+
+constexpr const char* kServingManifest = R"({
+  "name": "serve",
+  "sources": [{"type": "webhook", "name": "*", "token_env": "KITE_HOOK_TOKEN"}],
+  "sinks": [{"type": "relay"}]
+})";
+
+std::string read_manifest_file(const std::string& path) {
+  try {
+    return read_text_file(path, kMaxManifestBytes);
+  } catch (const Error& error) {
+    throw UsageError("{}", error.what());
+  }
+}
+
 Type declare_manifest() {
   const Type sink = types::variant("Sink", lane_options(), declarations_of(sink_kinds()));
   return types::object(
@@ -129,12 +162,13 @@ Type declare_manifest() {
         "Several sinks, each with a lane of its own."},
        routes_option(),
        {"queue", queue_type(), "Where events are kept, and for how long.", "{}"},
+       {"http", http_type(), "The listener of webhook sources and the `relay` sink.", "{}"},
        {"admin",
         types::object("Admin", {{"listen", types::listen_address(),
                                  "Where to serve `/healthz`, `/readyz` and `/metrics`."}}),
         "For probes and monitoring. Off unless it has an address."},
        {"$schema", types::any("string"), "For editors; kite ignores it."}},
-      check_manifest);
+      std::bind_front(check_manifest, false));
 }
 
 }  // namespace
@@ -153,21 +187,27 @@ const Type& manifest_type() {
   return type;
 }
 
-Manifest Manifest::load(const std::string& path) {
-  std::string text;
-  try {
-    text = read_text_file(path, kMaxManifestBytes);
-  } catch (const Error& error) {
-    throw UsageError("{}", error.what());
-  }
-  return parse(text, path);
+Manifest Manifest::load(const std::string& path) { return parse(read_manifest_file(path), path); }
+
+Manifest Manifest::for_serving(const std::optional<std::string>& path) {
+  Manifest built_in = parse(kServingManifest, "kite serve");
+  if (!path) return built_in;
+  Type type = manifest_type();
+  type.check = std::bind_front(check_manifest, true);
+  Manifest manifest = parse_as(type, read_manifest_file(*path), *path);
+  manifest.serving_ = built_in.root_;
+  return manifest;
 }
 
 Manifest Manifest::parse(const std::string& text, const std::string& file_name) {
+  return parse_as(manifest_type(), text, file_name);
+}
+
+Manifest Manifest::parse_as(const Type& type, const std::string& text,
+                            const std::string& file_name) {
   Diagnostics diagnostics;
   Manifest manifest;
-  manifest.root_ =
-      std::make_shared<const Setting>(read_settings(text, manifest_type(), diagnostics));
+  manifest.root_ = std::make_shared<const Setting>(read_settings(text, type, diagnostics));
   manifest.warnings_ = diagnostics.lines(file_name, text);
   if (diagnostics.count(Severity::error) > 0) {
     throw ManifestError("{}", join(manifest.warnings_, "\n"));
@@ -196,6 +236,11 @@ std::string Manifest::queue_path() const {
   return stated ? *stated : queue::default_path(name());
 }
 
+Gateway::Config Manifest::gateway() const {
+  const Setting& http = (*root_)["http"];
+  return {http["listen"].text(), http["max_body_bytes"].count(), http["max_connections"].count()};
+}
+
 queue::Retention Manifest::retention() const {
   const Setting& queue = (*root_)["queue"];
   queue::Retention retention{queue["retention"].duration(),
@@ -220,8 +265,16 @@ std::shared_ptr<const Pipeline> Manifest::build_pipeline() const {
   return pipeline;
 }
 
-std::vector<NamedSetting> Manifest::sinks() const { return sinks_of(*root_); }
+std::vector<NamedSetting> Manifest::sinks() const {
+  std::vector<NamedSetting> all = sinks_of(*root_);
+  if (serving_ && std::none_of(all.begin(), all.end(), is_relay))
+    all.push_back(sinks_of(*serving_).front());
+  return all;
+}
 
-std::vector<NamedSetting> Manifest::sources() const { return named((*root_)["sources"]); }
+std::vector<NamedSetting> Manifest::sources() const {
+  const Setting& own = (*root_)["sources"];
+  return named(serving_ && !own.given() ? (*serving_)["sources"] : own);
+}
 
 }  // namespace kite

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "io/gateway.hpp"
 #include "manifest/option.hpp"
 #include "pipeline/pipeline.hpp"
 #include "queue/retention.hpp"
@@ -33,6 +34,9 @@ class Manifest {
   static Manifest load(const std::string& path);
   static Manifest parse(const std::string& text, const std::string& file_name);
 
+  /// For `kite serve`: without `sources` it takes any hook that has the token, and it gets a
+  /// `relay` sink unless it has one. There need be no file.
+  static Manifest for_serving(const std::optional<std::string>& path);
   /// For one that a command wrote from its flags. Throws a UsageError.
   static Manifest from_flags(const std::string& text);
 
@@ -47,6 +51,8 @@ class Manifest {
   std::optional<std::string> admin_address() const {
     return (*root_)["admin"]["listen"].optional_text();
   }
+  Gateway::Config gateway() const;
+  bool states_gateway_address() const { return (*root_)["http"]["listen"].given(); }
   queue::Retention retention() const;
   bool acks_when_settled() const { return (*root_)["queue"]["ack"].text() == "delivered"; }
   std::shared_ptr<const Pipeline> build_pipeline() const;
@@ -56,7 +62,11 @@ class Manifest {
   std::vector<NamedSetting> sources() const;
 
  private:
+  static Manifest parse_as(const Type& type, const std::string& text, const std::string& file_name);
+
   std::shared_ptr<const Setting> root_;
+  /// What `for_serving` adds where `root_` lacks it.
+  std::shared_ptr<const Setting> serving_;
   std::vector<std::string> warnings_;
 };
 

@@ -65,6 +65,8 @@ void add_intake(Exposition& out, const Snapshot& snapshot) {
       .sample(counters["reconnects"]);
   out.family("cursor_expirations_total", "counter", "Times that a relay said events were missed.")
       .sample(counters["cursor_expired"]);
+  out.family("webhooks_refused_total", "counter", "Requests that a webhook source turned away.")
+      .sample(counters["webhooks_refused"]);
   out.family("events_received_total", "counter", "Events taken from sources.")
       .sample(counters["received"]);
   out.family("event_outcomes_total", "counter", "Events by what became of them.");

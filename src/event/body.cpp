@@ -7,9 +7,7 @@
 namespace kite {
 namespace {
 
-std::string stated_content_type(const Event& event) {
-  std::string stated = event.member("datacontenttype").text();
-  if (!stated.empty()) return stated;
+std::string original_content_type(const Event& event) {
   for (auto& [name, value] : original_headers(event)) {
     if (name == "content-type") return std::move(value);
   }
@@ -24,7 +22,13 @@ bool is_json_media_type(std::string_view content_type) {
 }
 
 Body body_of(const Event& event) {
-  const std::string stated = stated_content_type(event);
+  const auto raw = event.member("kiterawbody").string();
+  // `data` may be a decoded form of the raw body, and then `datacontenttype` describes only that.
+  std::string stated = raw ? original_content_type(event) : "";
+  if (stated.empty()) stated = event.member("datacontenttype").text();
+  if (stated.empty()) stated = original_content_type(event);
+  if (auto bytes = raw ? from_base64(*raw) : std::nullopt)
+    return {std::move(*bytes), stated.empty() ? "application/json" : stated};
   if (const auto encoded = event.member("data_base64").string()) {
     return {from_base64(*encoded).value_or(""),
             stated.empty() ? "application/octet-stream" : stated};

@@ -15,7 +15,8 @@ struct Body {
   std::string content_type;
 };
 
-/// The event's data, byte for byte: decoded when it is base64, or a string that is not JSON.
+/// `kiterawbody`, or else the event's data, byte for byte: decoded when it is base64, or a string
+/// that is not JSON.
 Body body_of(const Event& event);
 
 /// The pairs in `kiteoriginalheaders`, with names in lower case. They are not checked.

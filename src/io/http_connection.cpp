@@ -29,6 +29,7 @@ HttpConnection::HttpConnection(HttpServer& server, Fd socket)
 }
 
 HttpConnection::~HttpConnection() {
+  take_body();
   // An answer given while the server closes has no later turn of the loop to go out in.
   stream_.send_last();
   if (responder_) responder_->connection_ = nullptr;
@@ -136,6 +137,10 @@ bool HttpConnection::end_head() {
   const bool has_length = (parser_.flags & F_CONTENTLENGTH) != 0;
   if (has_length && parser_.content_length > server_.limits_.max_body_bytes)
     return refuse_large_body();
+  if (const auto refusal = server_.screen_ ? server_.screen_(request_) : std::nullopt) {
+    refuse(*refusal);
+    return false;
+  }
   if (to_lower(find_header(request_.headers, "expect")) == "100-continue") {
     stream_.write("HTTP/1.1 100 Continue\r\n\r\n");
   }
@@ -147,6 +152,9 @@ bool HttpConnection::add_to_body(std::string_view bytes) {
   const HttpLimits& limits = server_.limits_;
   if (request_.body.size() + bytes.size() > limits.max_body_bytes) return refuse_large_body();
   request_.body += bytes;
+  server_.buffered_bytes_ += bytes.size();
+  server_.limit_buffered_bytes();
+  if (phase_ != Phase::body) return false;
   timer_->start(
       std::min(limits.patience, began_at_ + limits.request_deadline - server_.loop_.uptime()));
   return true;
@@ -160,15 +168,23 @@ bool HttpConnection::refuse_large_body() {
   return false;
 }
 
+std::string HttpConnection::take_body() {
+  server_.buffered_bytes_ -= request_.body.size();
+  return std::exchange(request_.body, {});
+}
+
 void HttpConnection::dispatch() {
   enter(Phase::answering, std::nullopt);
   responder_ = std::make_shared<Responder>(*this);
-  server_.handler_(std::move(request_), std::shared_ptr(responder_));
+  std::string body = take_body();
+  ServerRequest request = std::exchange(request_, {});
+  request.body = std::move(body);
+  server_.handler_(std::move(request), std::shared_ptr(responder_));
 }
 
 void HttpConnection::refuse(const ServerResponse& response) {
   keep_alive_ = false;
-  std::string().swap(request_.body);
+  take_body();
   answer(response);
 }
 
@@ -199,10 +215,6 @@ void HttpConnection::end_answer() {
 
 void HttpConnection::drained() {
   if (phase_ != Phase::flushing) return;
-  if (peer_has_ended_) {
-    leave();
-    return;
-  }
   stream_.set_reading(true);
   if (!keep_alive_) {
     stream_.end_writing();
@@ -215,9 +227,11 @@ void HttpConnection::drained() {
 }
 
 void HttpConnection::peer_ended() {
-  // A client may close its writing side and still read an answer that is ready.
-  peer_has_ended_ = true;
-  if (phase_ != Phase::flushing) leave();
+  // A client may close its writing side and still read its answer; the end is then read once more.
+  // Only a handler that asked to hear of a client's leaving takes this for it.
+  const bool is_owed_an_answer =
+      phase_ == Phase::flushing || (phase_ == Phase::answering && !responder_->on_gone_);
+  if (!is_owed_an_answer) leave();
 }
 
 void HttpConnection::time_is_up() {
@@ -256,6 +270,14 @@ void Responder::write(std::string_view bytes) {
   } else {
     connection_->stream_.write(bytes);
   }
+}
+
+Fd Responder::take_socket() {
+  if (connection_ == nullptr) return {};
+  HttpConnection& connection = *std::exchange(connection_, nullptr);
+  connection.stream_.set_reading(false);
+  connection.enter(HttpConnection::Phase::dropped, Millis(0));
+  return connection.stream_.duplicate();
 }
 
 void Responder::end_stream() {

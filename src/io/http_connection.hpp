@@ -17,6 +17,7 @@ class HttpConnection : Pinned {
 
   /// Answers without reading further, and closes.
   void refuse(const ServerResponse& response);
+  std::size_t buffered_bytes() const { return request_.body.size(); }
   bool is_between_requests() const { return phase_ == Phase::idle; }
 
  private:
@@ -33,6 +34,7 @@ class HttpConnection : Pinned {
   bool end_head();
   bool add_to_body(std::string_view bytes);
   bool refuse_large_body();
+  std::string take_body();
   void dispatch();
 
   bool is_clogged() const { return stream_.unsent_bytes() > server_.limits_.max_unsent_bytes; }
@@ -58,7 +60,6 @@ class HttpConnection : Pinned {
   bool in_header_name_ = false;
   bool request_is_complete_ = false;
   bool keep_alive_ = false;
-  bool peer_has_ended_ = false;
   std::shared_ptr<Responder> responder_;
 };
 

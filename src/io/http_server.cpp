@@ -21,8 +21,13 @@ ServerResponse ServerResponse::error(int status, std::string_view message) {
   return json(status, json::Object().add("error", message).text());
 }
 
-HttpServer::HttpServer(Loop& loop, ListenAddress address, HttpLimits limits, Handler handler)
-    : loop_(loop), address_(std::move(address)), limits_(limits), handler_(std::move(handler)) {
+HttpServer::HttpServer(Loop& loop, ListenAddress address, HttpLimits limits, Handler handler,
+                       Screen screen)
+    : loop_(loop),
+      address_(std::move(address)),
+      limits_(limits),
+      handler_(std::move(handler)),
+      screen_(std::move(screen)) {
   for (Fd& socket : listen_tcp(address_)) {
     acceptors_.emplace_back(loop, std::move(socket),
                             [this](Fd client) { welcome(std::move(client)); });
@@ -30,6 +35,17 @@ HttpServer::HttpServer(Loop& loop, ListenAddress address, HttpLimits limits, Han
 }
 
 HttpServer::~HttpServer() = default;
+
+/// The largest gives way, so that a few endless bodies cannot keep out the ordinary small ones.
+void HttpServer::limit_buffered_bytes() {
+  while (buffered_bytes_ > limits_.max_buffered_bytes) {
+    std::max_element(connections_.begin(), connections_.end(),
+                     [](const HttpConnection& a, const HttpConnection& b) {
+                       return a.buffered_bytes() < b.buffered_bytes();
+                     })
+        ->refuse(ServerResponse::error(503, "too many large requests are arriving at once"));
+  }
+}
 
 void HttpServer::welcome(Fd socket) {
   if (connections_.size() >= limits_.max_connections) {

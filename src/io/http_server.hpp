@@ -3,6 +3,7 @@
 #include <functional>
 #include <list>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "base/limits.hpp"
@@ -47,6 +48,9 @@ class Responder : Pinned {
   void write(std::string_view bytes);
   void end_stream();
 
+  /// For an upgrade: the connection is the caller's from now on.
+  Fd take_socket();
+
   bool is_open() const { return connection_ != nullptr; }
   /// Called if the client leaves before the answer is complete; never from inside these methods.
   void on_gone(Task callback) { on_gone_ = std::move(callback); }
@@ -62,6 +66,8 @@ struct HttpLimits {
   std::size_t max_body_bytes = 1 * kMiB;
   std::size_t max_head_bytes = 32 * kKiB;
   std::size_t max_connections = 256;
+  /// Of the bodies of all requests that are being read. Past it, the largest is refused.
+  std::size_t max_buffered_bytes = 64 * kMiB;
   std::size_t max_unsent_bytes = 8 * kMiB;
   /// For a request's head, and for each pause in its body or in reading its answer.
   Millis patience{10'000};
@@ -76,8 +82,12 @@ class HttpServer : Pinned {
  public:
   using Handler = std::function<void(ServerRequest, const std::shared_ptr<Responder>&)>;
 
+  /// Sees a request before its body is read, and may refuse it.
+  using Screen = std::function<std::optional<ServerResponse>(const ServerRequest&)>;
+
   /// Throws an Error if it cannot listen.
-  HttpServer(Loop& loop, ListenAddress address, HttpLimits limits, Handler handler);
+  HttpServer(Loop& loop, ListenAddress address, HttpLimits limits, Handler handler,
+             Screen screen = nullptr);
   ~HttpServer();
 
   /// With the port that it got.
@@ -87,11 +97,14 @@ class HttpServer : Pinned {
   friend class HttpConnection;
 
   void welcome(Fd socket);
+  void limit_buffered_bytes();
 
   Loop& loop_;
   ListenAddress address_;
   HttpLimits limits_;
   Handler handler_;
+  Screen screen_;
+  std::size_t buffered_bytes_ = 0;
   std::list<HttpConnection> connections_;
   std::list<Acceptor> acceptors_;
 };

@@ -70,15 +70,12 @@ SSL_CTX* LwsContext::tls() {
   return tls_.get();
 }
 
-lws_vhost* LwsContext::client_host(bool secure, const std::string& proxy) {
+lws_vhost* LwsContext::make_host(const std::string& name, int port, bool secure) {
   static const std::array<lws_protocols, 2> kProtocols{
       {{kProtocolName, dispatch, 0, kReadBytes, 0, nullptr, 0}, {}}};
-  const auto entry = hosts_.try_emplace((secure ? "wss " : "ws ") + proxy, nullptr).first;
-  if (entry->second != nullptr) return entry->second;
-
   lws_context_creation_info info{};
-  info.vhost_name = entry->first.c_str();
-  info.port = CONTEXT_PORT_NO_LISTEN;
+  info.vhost_name = name.c_str();
+  info.port = port;
   info.protocols = kProtocols.data();
   // An empty address keeps the library from reading http_proxy, which it applies to every host.
   info.http_proxy_address = "";
@@ -87,11 +84,30 @@ lws_vhost* LwsContext::client_host(bool secure, const std::string& proxy) {
     info.provided_client_ssl_ctx = tls();
   }
   lws_vhost* host = lws_create_vhost(context_, &info);
-  if (host == nullptr) throw Error("cannot set up a WebSocket client");
+  if (host == nullptr) throw Error("cannot set up WebSockets");
+  return host;
+}
+
+lws_vhost* LwsContext::client_host(bool secure, const std::string& proxy) {
+  const auto entry = hosts_.try_emplace((secure ? "wss " : "ws ") + proxy, nullptr).first;
+  if (entry->second != nullptr) return entry->second;
+  lws_vhost* host = make_host(entry->first, CONTEXT_PORT_NO_LISTEN, secure);
   if (!proxy.empty() && lws_set_proxy(host, proxy.c_str()) != 0) {
     throw UsageError("the proxy's user name and password are longer than the limit of 93 bytes");
   }
   return entry->second = host;
+}
+
+lws* LwsContext::adopt(Fd socket, const std::string& request, LwsPeer& peer) {
+  if (!socket) return nullptr;
+  const auto entry = hosts_.try_emplace("server", nullptr).first;
+  if (entry->second == nullptr)
+    entry->second = make_host(entry->first, CONTEXT_PORT_NO_LISTEN_SERVER, false);
+  adopter_ = &peer;
+  lws* connection = lws_adopt_socket_vhost_readbuf(entry->second, socket.release(), request.data(),
+                                                   request.size());
+  adopter_ = nullptr;
+  return connection;
 }
 
 void LwsContext::abandon(lws* connection) {
@@ -108,9 +124,12 @@ int LwsContext::dispatch(lws* connection, lws_callback_reasons reason, void* use
       reason == LWS_CALLBACK_PROTOCOL_DESTROY) {
     return 0;
   }
+  auto& self = *static_cast<LwsContext*>(lws_context_user(lws_get_context(connection)));
+  if (reason == LWS_CALLBACK_WSI_CREATE && self.adopter_ != nullptr) {
+    lws_set_opaque_user_data(connection, std::exchange(self.adopter_, nullptr));
+  }
   auto* peer = static_cast<LwsPeer*>(lws_get_opaque_user_data(connection));
   if (peer == nullptr) return 0;
-  auto& self = *static_cast<LwsContext*>(lws_context_user(lws_get_context(connection)));
   lws* const outer = std::exchange(self.in_callback_, connection);
   bool keep = false;
   self.loop_.guard([&] { keep = peer->handle(connection, reason, user, in, length); });

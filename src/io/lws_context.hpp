@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "base/fd.hpp"
 #include "io/loop.hpp"
 
 namespace kite {
@@ -35,6 +36,9 @@ class LwsContext : Pinned {
   /// pair. `proxy` is `[user:password@]address:port`, or empty.
   lws_vhost* client_host(bool secure, const std::string& proxy);
 
+  /// Takes over a socket on which `request` came, and answers it. Null if it cannot.
+  lws* adopt(Fd socket, const std::string& request, LwsPeer& peer);
+
   /// Cuts a connection off from its peer and closes it. Safe from inside its own callback.
   void abandon(lws* connection);
 
@@ -42,6 +46,7 @@ class LwsContext : Pinned {
   static int dispatch(lws* connection, lws_callback_reasons reason, void* user, void* in,
                       std::size_t length);
   SSL_CTX* tls();
+  lws_vhost* make_host(const std::string& name, int port, bool secure);
 
   Loop& loop_;
   void* native_loop_;
@@ -49,6 +54,8 @@ class LwsContext : Pinned {
   lws_context* context_ = nullptr;
   std::map<std::string, lws_vhost*> hosts_;
   lws* in_callback_ = nullptr;
+  /// The library calls back for an adopted socket before it returns the connection.
+  LwsPeer* adopter_ = nullptr;
 };
 
 }  // namespace kite

@@ -11,8 +11,10 @@
 /// Webhook signatures, as each provider defines them. All are HMAC-SHA256.
 namespace kite {
 
-enum class SignatureScheme { github, stripe, standard_webhooks };
+/// `generic` is GitHub's, under its own header or Kortix's.
+enum class SignatureScheme { github, stripe, standard_webhooks, slack, linear, shopify, generic };
 
+/// Those that a manifest may have kite sign with.
 inline constexpr std::array<std::string_view, 3> kSignatureSchemeNames{"github", "stripe",
                                                                        "standard_webhooks"};
 
@@ -27,6 +29,9 @@ class WebhookKey {
 
   /// Puts a signature in place of all the scheme's headers. `id` must have no full stop.
   void sign(Headers& headers, std::string_view id, Instant now, std::string_view body) const;
+
+  /// Why a request is not proved to be the sender's own and at most five minutes old; or empty.
+  std::string fault_in(const Headers& headers, Instant now, std::string_view body) const;
 
  private:
   /// The encoded digest of what the scheme covers. `timestamp` is spelt as in its header.

@@ -1,5 +1,6 @@
 #include "io/stream.hpp"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -38,6 +39,8 @@ void Stream::set_reading(bool reading) {
 }
 
 void Stream::end_writing() { shutdown(socket_.get(), SHUT_WR); }
+
+Fd Stream::duplicate() const { return Fd(fcntl(socket_.get(), F_DUPFD_CLOEXEC, 0)); }
 
 void Stream::update_watch() { watch_.want({reading_, unsent_bytes() > 0}); }
 

@@ -29,6 +29,8 @@ class Stream : Pinned {
   void set_reading(bool reading);
   /// Once nothing is unsent: tells the peer that no more will come.
   void end_writing();
+  /// Another descriptor of the socket, for whoever takes it over.
+  Fd duplicate() const;
   std::size_t unsent_bytes() const { return unsent_.size() - sent_; }
 
  private:

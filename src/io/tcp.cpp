@@ -60,6 +60,10 @@ ListenAddress ListenAddress::parse(std::string_view text) {
 
 bool ListenAddress::is_loopback() const { return is_loopback_host(host); }
 
+ListenAddress ListenAddress::for_dialling() const {
+  return {host.empty() || host == "0.0.0.0" ? "127.0.0.1" : host == "::" ? "::1" : host, port};
+}
+
 std::string ListenAddress::text() const { return join_host_port(host, port); }
 
 std::vector<Fd> listen_tcp(ListenAddress& address) {

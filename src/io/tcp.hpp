@@ -18,6 +18,8 @@ struct ListenAddress {
   std::uint16_t port = 0;
 
   bool is_loopback() const;
+  /// Loopback in place of "every interface".
+  ListenAddress for_dialling() const;
   std::string text() const;
 };
 

@@ -10,6 +10,8 @@
 
 namespace kite {
 
+inline constexpr int kNormalClosure = 1000;
+
 struct WebSocketMessage {
   /// All of it; or, when it is oversized, its start.
   std::string bytes;
@@ -31,6 +33,8 @@ class WebSocket : Pinned {
     /// Part of a message, a ping or a pong arrived.
     virtual void on_activity() = 0;
     virtual void on_message(WebSocketMessage message) = 0;
+    /// All that was sent has been written, and there is room for more.
+    virtual void on_drained() {}
     /// `code` is the peer's close code, or 0.
     virtual void on_closed(int code, const std::string& reason) = 0;
 
@@ -40,14 +44,16 @@ class WebSocket : Pinned {
 
   virtual ~WebSocket() = default;
 
-  virtual void send(std::string text) = 0;
+  void send(std::string text) { send_shared(std::make_shared<const std::string>(std::move(text))); }
+  virtual void send_shared(std::shared_ptr<const std::string> text) = 0;
+  virtual std::size_t unsent_bytes() const = 0;
   /// Sends `text` in place of an earlier one of this kind that has not gone out yet.
   virtual void send_latest(std::string text) = 0;
   virtual void ping() = 0;
   /// While paused, nothing is read, beyond what was already on its way to `on_message`.
   virtual void set_paused(bool paused) = 0;
   /// Sends what is queued, then closes politely. `on_closed` follows if the peer plays along.
-  virtual void close() = 0;
+  virtual void close(int code) = 0;
 };
 
 struct WebSocketTarget {

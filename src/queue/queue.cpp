@@ -63,6 +63,15 @@ CREATE INDEX deliveries_waiting ON deliveries(sink, seq) WHERE status = 2;
 CREATE TABLE rate_uses(sink TEXT NOT NULL, key BLOB NOT NULL, at INTEGER NOT NULL, expires_at INTEGER NOT NULL);
 CREATE INDEX rate_uses_by_expiry ON rate_uses(sink, expires_at);
 
+-- What a relay sink has published, and how far each of its clients has acknowledged.
+CREATE TABLE feed(
+  sink TEXT, position INTEGER, seq INTEGER NOT NULL, at INTEGER NOT NULL,
+  PRIMARY KEY(sink, position)) WITHOUT ROWID;
+CREATE INDEX feed_by_seq ON feed(seq);
+CREATE TABLE cursors(
+  sink TEXT NOT NULL, reader TEXT NOT NULL, position INTEGER NOT NULL, used_at INTEGER NOT NULL,
+  UNIQUE(sink, reader));
+
 CREATE TABLE history(seq INTEGER NOT NULL, at INTEGER NOT NULL, text TEXT NOT NULL);
 CREATE INDEX history_by_seq ON history(seq);
 

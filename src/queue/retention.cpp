@@ -49,6 +49,7 @@ void remove_event(Queue& queue, Seq seq) {
   queue.run("DELETE FROM enrichments WHERE seq = ?", seq);
   queue.run("DELETE FROM deliveries WHERE seq = ?", seq);
   queue.run("DELETE FROM history WHERE seq = ?", seq);
+  queue.run("DELETE FROM feed WHERE seq = ?", seq);
   queue.note_size_change(-queue.run("DELETE FROM events WHERE seq = ?", seq));
 }
 

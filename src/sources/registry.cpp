@@ -1,11 +1,16 @@
 #include "base/limits.hpp"
 #include "sources/relay.hpp"
 #include "sources/source.hpp"
+#include "sources/webhook/webhook.hpp"
 
 namespace kite {
 
 const std::vector<SourceKind>& source_kinds() {
-  static const std::vector<SourceKind> kinds{relay_source()};
+  static const std::vector<SourceKind> kinds = [] {
+    std::vector<SourceKind> all = webhook_sources();
+    all.insert(all.begin(), relay_source());
+    return all;
+  }();
   return kinds;
 }
 

@@ -3,24 +3,20 @@
 #include "base/backoff.hpp"
 #include "base/limits.hpp"
 #include "base/log.hpp"
-#include "base/utf8.hpp"
-#include "json/build.hpp"
 #include "json/check.hpp"
 #include "sources/relay_frame.hpp"
+#include "sources/relay_handshake.hpp"
 
 namespace kite {
 namespace {
 
 constexpr Backoff kReconnect{Millis(1000), 2, Millis(30'000)};
-constexpr Millis kHandshakeDeadline{10'000};
 /// A connection that lasts this long has proved stable, and the delay starts over.
 constexpr Millis kStableAfter{10'000};
 /// Room for the message around an event.
 constexpr std::size_t kFrameOverheadBytes = 4 * kKiB;
-constexpr std::size_t kMaxNoticeBytes = 500;
 /// Only reached when acks wait for delivery.
 constexpr std::size_t kMaxUnacknowledged = 100'000;
-constexpr int kBadCredentials = 4001;
 
 }  // namespace
 
@@ -67,7 +63,7 @@ void RelaySource::apply_pause() {
 void RelaySource::close() {
   timer_->stop();
   if (phase_ == Phase::subscribed) {
-    socket_->close();
+    socket_->close(kNormalClosure);
     enter(Phase::closing);
   } else if (phase_ != Phase::closing) {
     socket_.reset();
@@ -102,14 +98,8 @@ void RelaySource::on_open() {
     subscribed();
     return;
   }
-  socket_->send(json::Object()
-                    .add("type", "connect")
-                    .add("version", 1)
-                    .add("token", config_.api_key)
-                    .add("team_id", config_.team_id)
-                    .add("scopes", config_.scopes)
-                    .add("client_id", config_.client_id)
-                    .text());
+  socket_->send(
+      connect_message(config_.api_key, config_.team_id, config_.scopes, config_.client_id));
 }
 
 void RelaySource::subscribed() {
@@ -169,20 +159,12 @@ void RelaySource::lose(const std::string& reason) {
 }
 
 void RelaySource::refuse_credentials(const std::string& detail) const {
-  throw Error("the relay at {} refused the credentials (4001: {}). {}", config_.url.for_log(),
-              without_secret(detail), config_.credentials_hint);
+  throw Error("{}",
+              bad_credentials_text(config_.url, without_secret(detail), config_.credentials_hint));
 }
 
 std::string RelaySource::without_secret(std::string text) const {
-  const std::string& key = config_.api_key;
-  constexpr std::string_view kMask = "***";
-  // A key of a letter or two would also mask parts of ordinary words.
-  for (std::size_t at = 0;
-       key.size() > kMask.size() && (at = text.find(key, at)) != std::string::npos;) {
-    text.replace(at, key.size(), kMask);
-    at += kMask.size();
-  }
-  return clip(text, kMaxNoticeBytes);
+  return masked_notice(std::move(text), {config_.api_key});
 }
 
 void RelaySource::on_message(WebSocketMessage message) {

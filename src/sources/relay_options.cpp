@@ -11,9 +11,10 @@ RelayConfig read_config(const Setting& setting, const SourceContext& context) {
   const RelaySettings settings;
   auto client_id = setting["client_id"].optional_text();
   if (!client_id) client_id = environment("KITE_CLIENT_ID");
-  RelayConfig config{.url = settings.url(setting["url"].optional_text()),
+  const Url url = settings.url(setting["url"].optional_text());
+  RelayConfig config{.url = url,
                      .plain_cloudevents = setting["protocol"].text() == "cloudevents",
-                     .team_id = setting["team_id"].optional_text().value_or(settings.team_id()),
+                     .team_id = setting["team_id"].optional_text().value_or(settings.team_id(url)),
                      .client_id = client_id.value_or(context.stored_client_id),
                      .scopes = context.scopes,
                      .ping_interval = setting["ping_interval"].duration(),
@@ -28,7 +29,7 @@ RelayConfig read_config(const Setting& setting, const SourceContext& context) {
     config.credentials_hint = fmt::format("Check {} and the team id", *variable);
   } else if (!config.plain_cloudevents) {
     // Only for a Kite relay: a plain CloudEvents server is someone else's.
-    config.api_key = settings.api_key();
+    config.api_key = settings.api_key(url);
     config.credentials_hint = credentials_hint(config.api_key);
   }
   return config;

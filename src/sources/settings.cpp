@@ -12,6 +12,7 @@
 #include "base/limits.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "io/tcp.hpp"
 
 namespace kite {
 namespace {
@@ -78,6 +79,13 @@ void replace_privately(const std::string& path, std::string_view text) {
     fsync(folder.get());
 }
 
+void save_table(const std::string& path, const toml::table& table) {
+  std::ostringstream text;
+  // Double quotes, for scripts that cut the key out of the file.
+  text << toml::toml_formatter(table, toml::format_flags::allow_unicode_strings) << '\n';
+  replace_privately(behind_links(path), text.str());
+}
+
 }  // namespace
 
 std::optional<std::string> settings_path() {
@@ -122,30 +130,70 @@ void save_settings(const std::string& url, const std::string& api_key, const std
   table["server"].as_table()->insert_or_assign("url", url);
   table["auth"].as_table()->insert_or_assign("api_key", api_key);
   table["auth"].as_table()->insert_or_assign("team_id", team_id);
-  std::ostringstream text;
-  // Double quotes, for scripts that cut the key out of the file.
-  text << toml::toml_formatter(table, toml::format_flags::allow_unicode_strings) << '\n';
-  replace_privately(behind_links(path), text.str());
+  save_table(path, table);
+}
+
+bool ServedSettings::is_at(const Url& url) const {
+  if (!address) return false;
+  const ListenAddress own = ListenAddress::parse(*address);
+  // One that was given port 0 could have got any.
+  return (own.host == url.host || (own.is_loopback() && url.is_loopback())) &&
+         (own.port == url.port || own.port == 0);
+}
+
+std::optional<std::string> served_settings_path() {
+  const auto beside = settings_path();
+  return beside ? std::optional(folder_of(*beside) + "/serve.toml") : std::nullopt;
+}
+
+ServedSettings read_served_settings() {
+  const auto path = served_settings_path();
+  if (!path || !file_exists(*path)) return {};
+  const toml::table table = read_table(*path);
+  return {table["address"].value<std::string>(), table["api_key"].value<std::string>(),
+          table["team_id"].value<std::string>(), table["hook_token"].value<std::string>()};
+}
+
+void save_served_settings(const ServedSettings& settings) {
+  const auto path = served_settings_path();
+  if (!path)
+    throw UsageError(
+        "there is no folder for credentials: set HOME, or KITE_API_KEY and KITE_HOOK_TOKEN");
+  toml::table table;
+  if (settings.address) table.insert("address", *settings.address);
+  if (settings.api_key) table.insert("api_key", *settings.api_key);
+  if (settings.team_id) table.insert("team_id", *settings.team_id);
+  if (settings.hook_token) table.insert("hook_token", *settings.hook_token);
+  make_folders(folder_of(*path));
+  save_table(*path, table);
+}
+
+ServedSettings RelaySettings::served() const {
+  return saved_.api_key || find_secret("KITE_API_KEY") ? ServedSettings() : read_served_settings();
 }
 
 Url RelaySettings::url(const std::optional<std::string>& preferred) const {
   const auto from_environment = environment("KITE_WS_URL");
+  const auto own = served().address;
+  const std::string fallback = own ? "ws://" + *own + "/ws" : kDefaultRelayUrl;
   try {
-    return Url::parse(
-        preferred.value_or(from_environment.value_or(saved_.url.value_or(kDefaultRelayUrl))),
-        {"ws", "wss"});
+    return Url::parse(preferred.value_or(from_environment.value_or(saved_.url.value_or(fallback))),
+                      {"ws", "wss"});
   } catch (const Error& error) {
     throw UsageError("{}: {}", from_environment ? "KITE_WS_URL" : "[server] url in config.toml",
                      error.what());
   }
 }
 
-std::string RelaySettings::api_key() const {
+std::string RelaySettings::api_key(const Url& relay) const {
+  if (const ServedSettings own = served(); own.is_at(relay)) return own.api_key.value_or("");
   return find_secret("KITE_API_KEY").value_or(saved_.api_key.value_or(""));
 }
 
-std::string RelaySettings::team_id() const {
-  return environment("KITE_TEAM_ID").value_or(saved_.team_id.value_or(""));
+std::string RelaySettings::team_id(const Url& relay) const {
+  const ServedSettings own = served();
+  return environment("KITE_TEAM_ID")
+      .value_or(saved_.team_id.value_or(own.is_at(relay) ? own.team_id.value_or("") : ""));
 }
 
 std::string credentials_hint(const std::string& api_key) {

@@ -11,6 +11,8 @@
 
 namespace kite {
 
+class Gateway;
+
 /// What became of something that a source handed in.
 struct Receipt {
   enum class Kind { stored, invalid, redelivered, revived, unsubscribed };
@@ -32,6 +34,8 @@ struct Arrival {
   std::string place;
   /// Why it is invalid, if the source already knows.
   std::string fault;
+  /// Subscriptions narrow what kite asks for, not what is posted to it.
+  bool ignores_subscriptions = false;
   /// Called after the synced commit. May be empty.
   std::function<void(const Receipt&)> on_stored;
 };
@@ -43,6 +47,8 @@ class SourceHost {
   virtual void submit(Arrival arrival) = 0;
   /// `Source::status` has changed.
   virtual void source_changed() = 0;
+  /// For a source that can refuse: why an arrival would not be stored soon, or empty.
+  virtual std::string why_not_taking() const { return {}; }
 
  protected:
   ~SourceHost() = default;
@@ -87,6 +93,7 @@ struct SourceContext {
   /// The same at every start on this queue.
   std::string stored_client_id;
   CountFunction count;
+  Gateway* gateway = nullptr;
   /// `queue.ack` is `delivered`.
   bool acks_when_settled = false;
 };

@@ -26,14 +26,15 @@ class FakeSocket final : public WebSocket {
   explicit FakeSocket(Link& link) : link_(link) {}
   ~FakeSocket() override { link_.alive = false; }
 
-  void send(std::string text) override {
-    const json::View message(text);
+  std::size_t unsent_bytes() const override { return 0; }
+  void send_shared(std::shared_ptr<const std::string> text) override {
+    const json::View message(*text);
     if (message["type"].equals("ack")) link_.acknowledged = message["seq"].unsigned_integer();
   }
   void send_latest(std::string text) override { send(std::move(text)); }
   void ping() override { ++link_.pings; }
   void set_paused(bool paused) override { link_.paused = paused; }
-  void close() override { link_.closing = true; }
+  void close(int /*code*/) override { link_.closing = true; }
 
  private:
   Link& link_;

@@ -1,0 +1,209 @@
+#include "sinks/relay/client.hpp"
+
+#include "base/crypto.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "json/build.hpp"
+#include "json/check.hpp"
+
+namespace kite::relay {
+namespace {
+
+constexpr std::size_t kMaxMessageBytes = 64 * kKiB;
+constexpr std::size_t kMaxClientIdBytes = 256;
+/// No more events are queued while this much waits to be written.
+constexpr std::size_t kSendAheadBytes = 64 * kKiB;
+constexpr std::size_t kMaxOpenRequests = 16;
+constexpr Millis kGreetingDeadline{10'000};
+constexpr Millis kLeavingDeadline{2000};
+/// Keeps a reverse proxy from closing a quiet connection, and makes TCP find a dead one. No answer
+/// is expected, because a client that has paused its intake reads nothing.
+constexpr Millis kPingInterval{25'000};
+
+constexpr int kBadCredentials = 4001;
+constexpr int kBadMessage = 4002;
+constexpr int kRateLimited = 4003;
+
+}  // namespace
+
+Client::Client(Loop& loop, const ServerRequest& request, Responder& responder, const Access& access,
+               Hub& hub, ClientHost& host)
+    : access_(access),
+      hub_(hub),
+      host_(host),
+      on_page_(std::make_shared<Hub::OnPage>(std::bind_front(&Client::take_page, this))),
+      timer_(loop.timer([this] { on_timer(); })),
+      socket_(accept_websocket(loop, request, responder, kMaxMessageBytes, *this)) {
+  timer_->start(kGreetingDeadline);
+}
+
+void Client::on_timer() {
+  if (phase_ == Phase::greeting) {
+    dismiss(kBadMessage, "no connect message came in time");
+  } else if (phase_ == Phase::leaving) {
+    host_.left(*this);
+  } else {
+    socket_->ping();
+    timer_->start(kPingInterval);
+  }
+}
+
+void Client::dismiss(int code, std::string_view message) {
+  if (std::exchange(phase_, Phase::leaving) == Phase::leaving) return;
+  socket_->send(
+      json::Object().add("type", "error").add("code", code).add("message", message).text());
+  socket_->close(code);
+  timer_->start(kLeavingDeadline);
+}
+
+void Client::on_closed(int /*code*/, const std::string& reason) {
+  if (has_stored_cursor_) log::info("client {} left: {}", id_, reason);
+  host_.left(*this);
+}
+
+void Client::on_message(WebSocketMessage message) {
+  if (phase_ == Phase::leaving) return;
+  const json::View body(message.bytes);
+  if (message.oversized() || json::check(message.bytes) || !body.is(json::Kind::object)) {
+    dismiss(kBadMessage,
+            fmt::format("a message is a JSON object of at most {} bytes", kMaxMessageBytes));
+  } else if (phase_ == Phase::greeting) {
+    greet(body);
+  } else if (body["type"].equals("request")) {
+    take_request(body);
+  } else if (body["type"].equals("ack")) {
+    const auto seq = body["seq"].unsigned_integer();
+    if (!seq) {
+      dismiss(kBadMessage, "an ack needs a seq");
+    } else if (phase_ == Phase::streaming) {
+      // Never past what it was sent, or a wrong ack would lose events.
+      advance_cursor(static_cast<Position>(std::min(*seq, static_cast<std::uint64_t>(sent_))));
+    }
+  }
+}
+
+void Client::greet(json::View connect) {
+  if (!connect["type"].equals("connect") || connect["version"].unsigned_integer() != 1U) {
+    dismiss(kBadMessage, "the first message must be connect, with version 1");
+    return;
+  }
+  const std::string team = connect["team_id"].text();
+  if (!secrets_equal(connect["token"].text(), access_.api_key) ||
+      (access_.team_id && !team.empty() && team != *access_.team_id)) {
+    dismiss(kBadCredentials, "the API key or the team id is wrong");
+    return;
+  }
+  const std::string id = connect["client_id"].text();
+  if (id.size() > kMaxClientIdBytes) {
+    dismiss(kBadMessage, fmt::format("a client_id has at most {} bytes", kMaxClientIdBytes));
+    return;
+  }
+  for (const json::Child& scope : connect["scopes"].items()) scopes_.push_back(scope.value.text());
+  if (!connect["scopes"].has_value()) scopes_ = {"*"};
+  phase_ = Phase::joining;
+  timer_->start(kPingInterval);
+  has_stored_cursor_ = !id.empty();
+  id_ = has_stored_cursor_ ? id : random_uuid();
+  host_.joined(*this);
+  hub_.join(has_stored_cursor_ ? std::optional(id_) : std::nullopt, access_.from_oldest,
+            lifetime_.bind([this](Position cursor) { start_streaming(cursor); }));
+}
+
+void Client::start_streaming(Position cursor) {
+  if (phase_ != Phase::joining) return;
+  phase_ = Phase::streaming;
+  cursor_ = sent_ = scanned_ = cursor;
+  if (has_stored_cursor_)
+    log::info("client {} joined, {} behind", id_,
+              plural(static_cast<std::uint64_t>(hub_.last() - cursor), "event"));
+  socket_->send(json::Object()
+                    .add("type", "connected")
+                    .add("last_seq", hub_.last())
+                    .add("client_id", id_)
+                    .text());
+  pump();
+}
+
+void Client::take_request(json::View request) {
+  if (++open_requests_ > kMaxOpenRequests) {
+    dismiss(kRateLimited, "too many requests are waiting for their answers to be read");
+    return;
+  }
+  host_.answer(
+      request["method"].text(), request["params"],
+      lifetime_.bind([this, id = json::Value(request["id"])](bool ok, const std::string& payload) {
+        socket_->send(json::Object()
+                          .add("type", "response")
+                          .add("id", id)
+                          .add("ok", ok)
+                          .add("payload", json::View(payload))
+                          .text());
+        ++unread_answers_;
+      }));
+}
+
+bool Client::wants(const Frame& frame) const {
+  return std::any_of(scopes_.begin(), scopes_.end(), [&](std::string_view scope) {
+    const std::string_view text = scope.substr(scope.find(':') + 1);
+    if (scope.starts_with("type:")) return contains(frame.type, text);
+    if (scope.starts_with("source:"))
+      return contains(frame.source, text) || contains(frame.type, text);
+    return scope == "*";
+  });
+}
+
+void Client::pump() {
+  if (phase_ != Phase::streaming) return;
+  if (socket_->unsent_bytes() == 0) open_requests_ -= std::exchange(unread_answers_, 0);
+  while (!reading_ && socket_->unsent_bytes() < kSendAheadBytes) {
+    if (page_.empty()) {
+      if (scanned_ >= hub_.last()) break;
+      if (FramePtr next = hub_.find(scanned_ + 1)) {
+        page_.push_back(std::move(next));
+      } else {
+        reading_ = true;
+        hub_.read_after(scanned_, on_page_);
+        break;
+      }
+    }
+    const FramePtr frame = std::move(page_.front());
+    page_.pop_front();
+    skip_to(frame->position);
+    scanned_ = frame->position;
+    if (!wants(*frame)) continue;
+    sent_ = scanned_;
+    socket_->send_shared({frame, &frame->text});
+  }
+  advance_cursor(cursor_);
+}
+
+void Client::take_page(const std::vector<FramePtr>& frames, Position last) {
+  reading_ = false;
+  page_.assign(frames.begin(), frames.end());
+  if (frames.empty() && phase_ == Phase::streaming) skip_to(last + 1);
+  pump();
+}
+
+void Client::skip_to(Position next) {
+  if (next <= scanned_ + 1) return;
+  const std::string missed = plural(static_cast<std::uint64_t>(next - scanned_ - 1), "event");
+  log::warn("client {} missed {}, removed before it came for them", id_, missed);
+  socket_->send(json::Object()
+                    .add("type", "cursor_expired")
+                    .add("oldest_available_seq", next)
+                    .add("message", missed + " left the relay's queue before this client read them")
+                    .text());
+  scanned_ = next - 1;
+}
+
+void Client::advance_cursor(Position acknowledged) {
+  const bool is_first_ack = acknowledged > cursor_ && !std::exchange(has_stored_cursor_, true);
+  // With nothing unacknowledged, it also passes the events that were outside its scopes.
+  const Position position = std::max(acknowledged, cursor_) >= sent_ ? scanned_ : acknowledged;
+  if (position <= cursor_) return;
+  cursor_ = position;
+  if (has_stored_cursor_) hub_.save_cursor(id_, cursor_);
+  if (is_first_ack) log::info("client {} joined, without an id of its own", id_);
+}
+
+}  // namespace kite::relay

@@ -1,0 +1,136 @@
+#include "sinks/relay/hub.hpp"
+
+#include "base/limits.hpp"
+
+namespace kite::relay {
+namespace {
+
+/// Clients that keep up are served from this, and the rest from disk.
+constexpr std::size_t kMaxNewestBytes = 8 * kMiB;
+constexpr std::size_t kFrameOverheadBytes = 256;
+constexpr std::size_t kPageBytes = 128 * kKiB;
+constexpr std::size_t kMaxReads = 4;
+
+std::string message_for(Position position, const Event& event) {
+  const std::string_view members = json::View(event.bytes()).raw().substr(1);
+  // An event that came through another relay keeps that one's number.
+  const std::string own_seq =
+      event.member("kiteseq").raw().empty() ? fmt::format(R"("kiteseq":{},)", position) : "";
+  return fmt::format(R"({{"type":"event","seq":{},"event":{{{}{}}})", position, own_seq, members);
+}
+
+}  // namespace
+
+Hub::Hub(Clock& clock, Feed& feed, Task on_published)
+    : feed_(feed),
+      on_published_(std::move(on_published)),
+      publish_timer_(clock.timer([this] { publish_waiting(); })) {}
+
+Hub::~Hub() {
+  if (!unsaved_cursors_.empty()) feed_.save_cursors(std::move(unsaved_cursors_), [] {});
+}
+
+void Hub::publish(const Delivery& delivery, Done done) {
+  unpublished_.push_back({delivery, std::move(done)});
+  if (!publish_timer_->active()) publish_timer_->start(Millis(0));
+}
+
+void Hub::publish_waiting() {
+  if (unpublished_.empty() || std::exchange(publishing_, true)) return;
+  std::vector<Seq> seqs;
+  seqs.reserve(unpublished_.size());
+  for (const Unpublished& one : unpublished_) seqs.push_back(one.record.seq);
+  feed_.publish(std::move(seqs), [this, batch = std::exchange(unpublished_, {})](
+                                     const std::vector<Position>& positions) {
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      last_ = std::max(last_, positions[i]);
+      if (positions[i] != 0) keep(frame_for(positions[i], *batch[i].record.event));
+      batch[i].done(Verdict::delivered(
+          positions[i] == 0 ? "published" : fmt::format("published as {}", positions[i])));
+    }
+    publishing_ = false;
+    publish_waiting();
+    on_published_();
+  });
+}
+
+FramePtr Hub::frame_for(Position position, const Event& event) {
+  if (FramePtr shared = find(position)) return shared;
+  FramePtr frame(new Frame{position, event.source(), event.type(), message_for(position, event)},
+                 [index = index_](const Frame* unused) {
+                   index->erase(unused->position);
+                   delete unused;
+                 });
+  (*index_)[position] = frame;
+  return frame;
+}
+
+FramePtr Hub::find(Position position) const {
+  const auto found = index_->find(position);
+  return found == index_->end() ? nullptr : found->second.lock();
+}
+
+void Hub::keep(FramePtr frame) {
+  newest_bytes_ += frame->text.size() + kFrameOverheadBytes;
+  newest_.push_back(std::move(frame));
+  for (; newest_bytes_ > kMaxNewestBytes; newest_.pop_front()) {
+    newest_bytes_ -= newest_.front()->text.size() + kFrameOverheadBytes;
+  }
+}
+
+void Hub::read_after(Position position, std::weak_ptr<OnPage> done) {
+  waiting_reads_.emplace_back(position, std::move(done));
+  start_reads();
+}
+
+void Hub::start_reads() {
+  while (reads_ < kMaxReads && !waiting_reads_.empty()) {
+    const Position position = waiting_reads_.front().first;
+    const std::weak_ptr<OnPage> asker = std::move(waiting_reads_.front().second);
+    waiting_reads_.pop_front();
+    const auto done = asker.lock();
+    if (!done) continue;
+    // Another client's read may have brought it meanwhile.
+    if (FramePtr shared = find(position + 1)) {
+      (*done)({std::move(shared)}, last_);
+      continue;
+    }
+    ++reads_;
+    feed_.read_after(position, kPageBytes,
+                     [this, asker, last = last_](const std::vector<Published>& page) {
+                       --reads_;
+                       std::vector<FramePtr> frames;
+                       frames.reserve(page.size());
+                       for (const Published& one : page)
+                         frames.push_back(frame_for(one.position, *one.record.event));
+                       if (const auto still_there = asker.lock()) (*still_there)(frames, last);
+                       start_reads();
+                     });
+  }
+}
+
+void Hub::join(const std::optional<std::string>& client, bool from_oldest,
+               std::function<void(Position)> done) {
+  // An ack from the client's last connection may not have reached the disk yet.
+  const auto unsaved = unsaved_cursors_.find(client.value_or(""));
+  const Position known = unsaved == unsaved_cursors_.end() ? 0 : unsaved->second;
+  feed_.join(client, from_oldest, [this, known, done = std::move(done)](Feed::Joined joined) {
+    last_ = std::max(last_, joined.last);
+    done(std::max(known, joined.cursor));
+  });
+}
+
+void Hub::save_cursor(const std::string& client, Position position) {
+  unsaved_cursors_[client] = position;
+  save_cursors();
+}
+
+void Hub::save_cursors() {
+  if (unsaved_cursors_.empty() || std::exchange(saving_, true)) return;
+  feed_.save_cursors(std::exchange(unsaved_cursors_, {}), [this] {
+    saving_ = false;
+    save_cursors();
+  });
+}
+
+}  // namespace kite::relay

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "delivery/feed.hpp"
+#include "delivery/sink.hpp"
+
+namespace kite::relay {
+
+/// An `event` message, ready to send. All clients that need it at one time share it.
+struct Frame {
+  Position position;
+  std::string source;
+  std::string type;
+  std::string text;
+};
+
+using FramePtr = std::shared_ptr<const Frame>;
+
+/// What the relay's clients share: the feed, its newest frames, and the saving of cursors.
+class Hub : Pinned {
+ public:
+  /// `on_published` is called when there are new frames.
+  Hub(Clock& clock, Feed& feed, Task on_published);
+  ~Hub();
+
+  /// It is delivered once it is in the feed, whether or not any client is there.
+  void publish(const Delivery& delivery, Done done);
+
+  void join(const std::optional<std::string>& client, bool from_oldest,
+            std::function<void(Position)> done);
+  void save_cursor(const std::string& client, Position position);
+
+  Position last() const { return last_; }
+  /// Null unless it is in memory.
+  FramePtr find(Position position) const;
+  /// The next frames that are still kept, or none. Only a few reads run at once, and the rest wait.
+  /// `done` is given the last position as it was when the read began.
+  using OnPage = std::function<void(std::vector<FramePtr>, Position last)>;
+  void read_after(Position position, std::weak_ptr<OnPage> done);
+
+  Feed& feed() const { return feed_; }
+
+ private:
+  struct Unpublished {
+    Record record;
+    Done done;
+  };
+  using FrameIndex = std::map<Position, std::weak_ptr<const Frame>>;
+
+  void publish_waiting();
+  FramePtr frame_for(Position position, const Event& event);
+  void keep(FramePtr frame);
+  void start_reads();
+  void save_cursors();
+
+  Feed& feed_;
+  Task on_published_;
+  Position last_ = 0;
+  std::vector<Unpublished> unpublished_;
+  bool publishing_ = false;
+  std::unique_ptr<Timer> publish_timer_;
+
+  std::shared_ptr<FrameIndex> index_ = std::make_shared<FrameIndex>();
+  std::deque<FramePtr> newest_;
+  std::size_t newest_bytes_ = 0;
+  std::deque<std::pair<Position, std::weak_ptr<OnPage>>> waiting_reads_;
+  std::size_t reads_ = 0;
+
+  std::map<std::string, Position> unsaved_cursors_;
+  bool saving_ = false;
+};
+
+}  // namespace kite::relay

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/pinned.hpp"
+#include "event/record.hpp"
+
+namespace kite {
+
+/// An event's place in a feed. Places are given in the order of delivery, which a replay or a hold
+/// makes differ from that of seqs, and without gaps, so that a gap means that events were removed.
+using Position = std::int64_t;
+
+struct Published {
+  Position position;
+  Record record;
+};
+
+/// A sink's list of the events that it has taken, with a cursor for each of its readers. It points
+/// at the queue's events, and so is subject to retention. Calls report back as a SinkStore's do.
+class Feed : Pinned {
+ public:
+  struct Joined {
+    Position cursor;
+    Position last;
+  };
+
+  virtual ~Feed() = default;
+
+  /// Gives each event's position; 0 for one that was already published before a crash.
+  virtual void publish(std::vector<Seq> seqs, std::function<void(std::vector<Position>)> done) = 0;
+
+  /// Oldest first. The event that passes `max_bytes` is the last.
+  virtual void read_after(Position after, std::size_t max_bytes,
+                          std::function<void(std::vector<Published>)> done) = 0;
+  /// Newest first.
+  virtual void read_newest(std::size_t max_count, std::size_t max_bytes,
+                           std::function<void(std::vector<Published>)> done) = 0;
+  virtual void count_since(Instant time, std::function<void(std::int64_t)> done) = 0;
+
+  /// Finds a reader's cursor, or makes and syncs one. A reader without a name has none stored.
+  virtual void join(std::optional<std::string> reader, bool from_oldest,
+                    std::function<void(Joined)> done) = 0;
+  virtual void save_cursors(std::map<std::string, Position> cursors,
+                            std::function<void()> done) = 0;
+};
+
+}  // namespace kite

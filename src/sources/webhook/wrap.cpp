@@ -1,0 +1,157 @@
+#include "sources/webhook/wrap.hpp"
+
+#include <map>
+
+#include "base/crypto.hpp"
+#include "base/text.hpp"
+#include "base/utf8.hpp"
+#include "event/body.hpp"
+#include "json/build.hpp"
+#include "json/check.hpp"
+
+namespace kite {
+namespace {
+
+constexpr std::size_t kMaxBatchEvents = 1000;
+constexpr std::array<std::string_view, 4> kCredentialHeaders{"authorization", "proxy-authorization",
+                                                             "cookie", "x-api-key"};
+/// kite sets these from the body and the headers, so no `ce-` header may.
+constexpr std::array<std::string_view, 5> kOwnAttributes{"data", "data_base64", "datacontenttype",
+                                                         "kiterawbody", "kiteoriginalheaders"};
+
+std::string media_type_of(const ServerRequest& request) {
+  const std::string_view type = find_header(request.headers, "content-type");
+  return to_lower(trim(type.substr(0, type.find(';'))));
+}
+
+bool is_utf8(std::string_view text) {
+  for (std::size_t length = 0; !text.empty(); text.remove_prefix(length)) {
+    if ((length = character_length(text)) == 0) return false;
+  }
+  return true;
+}
+
+/// The JSON that rules should see in a body, or empty. GitHub's form setting puts it in `payload=`.
+std::string json_in(const ServerRequest& request) {
+  constexpr std::string_view kFormField = "payload=";
+  std::string text(trim(request.body));
+  if (media_type_of(request) == "application/x-www-form-urlencoded" &&
+      text.starts_with(kFormField)) {
+    text = text.substr(kFormField.size(), text.find('&') - kFormField.size());
+    std::replace(text.begin(), text.end(), '+', ' ');
+    text = percent_decode(text);
+  }
+  // Plain text such as `42` is JSON only if it says that it is.
+  const bool may_be_json =
+      is_json_media_type(media_type_of(request)) || json::View(text).kind() >= json::Kind::array;
+  return may_be_json && !json::check(text) ? text : "";
+}
+
+std::string headers_json(const Headers& headers, std::string_view credential) {
+  std::map<std::string, std::string> kept;
+  for (const auto& [name, value] : headers) {
+    // A reverse proxy may repeat the URL, and with it the token, in a header of its own.
+    if (is_one_of(name, kCredentialHeaders) ||
+        (!credential.empty() && contains(percent_decode(value), credential)))
+      continue;
+    std::string& joined = kept[name];
+    joined += (joined.empty() ? "" : ", ") + value;
+  }
+  json::Object object;
+  for (const auto& [name, value] : kept) object.add(name, value);
+  return object.text();
+}
+
+std::string with_opaque_body(json::Object attributes, const ServerRequest& request) {
+  const std::string_view type = find_header(request.headers, "content-type");
+  attributes.add("datacontenttype", type.empty() ? "application/octet-stream" : type);
+  if (request.body.empty()) return attributes.text();
+  if (!type.empty() && !is_json_media_type(type) && is_utf8(request.body)) {
+    std::string as_text = json::Object(attributes).add("data", request.body).text();
+    if (as_text.size() <= kMaxEventBytes) return as_text;
+  }
+  return attributes.add("data_base64", to_base64(request.body)).text();
+}
+
+std::string with_body(const json::Object& attributes, const ServerRequest& request,
+                      const std::string& data) {
+  if (data.empty()) return with_opaque_body(attributes, request);
+  const std::string_view type = find_header(request.headers, "content-type");
+  const bool says_json = type.empty() || is_json_media_type(type);
+  json::Object event = attributes;
+  event.add("datacontenttype", says_json && !type.empty() ? type : "application/json");
+  // Indentation counts as lost too, because sinks that write lines take it out.
+  if (!says_json || json::minify(data) != request.body)
+    event.add("kiterawbody", to_base64(request.body));
+  std::string bytes = event.add("data", json::View(data)).text();
+  // Too large or too deep with both: the bytes matter more than rules on them.
+  return is_valid_event(bytes) ? bytes : with_opaque_body(attributes, request);
+}
+
+WrappedEvent checked(std::string bytes) {
+  std::string id = parse_event(bytes)->id();
+  return {std::move(id), std::move(bytes)};
+}
+
+std::vector<WrappedEvent> batch_of(const std::string& body) {
+  if (const auto error = json::check(body))
+    throw InvalidEvent("the batch is not JSON: {}", error->message);
+  if (!json::View(body).is(json::Kind::array)) throw InvalidEvent("a batch is a JSON array");
+  std::vector<WrappedEvent> events;
+  for (const json::Child& item : json::View(body).items()) {
+    if (events.size() == kMaxBatchEvents)
+      throw InvalidEvent("a batch holds at most {} events", kMaxBatchEvents);
+    try {
+      events.push_back(checked(std::string(item.value.raw())));
+    } catch (const InvalidEvent& invalid) {
+      throw InvalidEvent("item {} of the batch: {}", events.size(), invalid.what());
+    }
+  }
+  return events;
+}
+
+json::Object attributes_in(const Headers& headers) {
+  std::map<std::string, std::string> found;
+  for (const auto& [name, value] : headers) {
+    if (!name.starts_with("ce-") || is_one_of(name.substr(3), kOwnAttributes)) continue;
+    // The binding lets a value come as a quoted string.
+    const bool is_quoted = value.size() > 1 && value.starts_with('"') && value.ends_with('"');
+    found[name.substr(3)] = percent_decode(is_quoted ? json::View(value).text() : value);
+  }
+  json::Object attributes;
+  for (const auto& [name, value] : found) attributes.add(name, value);
+  return attributes;
+}
+
+}  // namespace
+
+std::vector<WrappedEvent> events_of(Provider provider, const HookPath& path,
+                                    const ServerRequest& request, std::string_view credential,
+                                    Instant now) {
+  // The named providers never send CloudEvents, and their signatures do not cover `ce-` headers.
+  const bool may_be_cloudevent =
+      provider == Provider::webhook || provider == Provider::standard_webhooks;
+  const std::string media_type = may_be_cloudevent ? media_type_of(request) : "";
+  if (media_type == "application/cloudevents-batch+json") return batch_of(request.body);
+  if (media_type == "application/cloudevents+json")
+    return {checked(std::string(trim(request.body)))};
+
+  const std::string data = json_in(request);
+  json::Object attributes;
+  if (may_be_cloudevent && !find_header(request.headers, "ce-specversion").empty()) {
+    attributes = attributes_in(request.headers);
+  } else {
+    const Description description =
+        describe_webhook(provider, path, request.headers, json::View(data));
+    attributes.add("specversion", "1.0")
+        .add("id", description.id.empty() ? random_uuid() : description.id)
+        .add("source", description.source)
+        .add("type", description.type)
+        .add("time", format_time(now))
+        .add("kitesummary", description.summary);
+  }
+  attributes.add("kiteoriginalheaders", headers_json(request.headers, credential));
+  return {checked(with_body(attributes, request, data))};
+}
+
+}  // namespace kite

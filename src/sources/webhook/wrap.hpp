@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "sources/webhook/provider.hpp"
+
+namespace kite {
+
+struct WrappedEvent {
+  std::string id;
+  std::string bytes;
+};
+
+/// The events of a proven request: the CloudEvents that it carries, in any of the three HTTP modes,
+/// or else one made of it. No header that holds `credential` is kept. Throws an InvalidEvent that
+/// says what is wrong with a request that claims to be a CloudEvent.
+std::vector<WrappedEvent> events_of(Provider provider, const HookPath& path,
+                                    const ServerRequest& request, std::string_view credential,
+                                    Instant now);
+
+}  // namespace kite
