@@ -107,6 +107,7 @@ lws* LwsContext::adopt(Fd socket, const std::string& request, LwsPeer& peer) {
   lws* connection = lws_adopt_socket_vhost_readbuf(entry->second, socket.release(), request.data(),
                                                    request.size());
   adopter_ = nullptr;
+  if (connection != nullptr) lws_set_opaque_user_data(connection, &peer);
   return connection;
 }
 
@@ -125,7 +126,7 @@ int LwsContext::dispatch(lws* connection, lws_callback_reasons reason, void* use
     return 0;
   }
   auto& self = *static_cast<LwsContext*>(lws_context_user(lws_get_context(connection)));
-  if (reason == LWS_CALLBACK_WSI_CREATE && self.adopter_ != nullptr) {
+  if (reason == LWS_CALLBACK_ESTABLISHED && self.adopter_ != nullptr) {
     lws_set_opaque_user_data(connection, std::exchange(self.adopter_, nullptr));
   }
   auto* peer = static_cast<LwsPeer*>(lws_get_opaque_user_data(connection));
