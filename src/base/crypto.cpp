@@ -61,8 +61,8 @@ std::string random_uuid() {
   // Version 4, and the variant of RFC 9562.
   hex[12] = '4';
   hex[16] = "89ab"[hex[16] % 4];
-  for (const std::size_t dash : {20U, 16U, 12U, 8U}) hex.insert(dash, "-");
-  return hex;
+  return fmt::format("{}-{}-{}-{}-{}", hex.substr(0, 8), hex.substr(8, 4), hex.substr(12, 4),
+                     hex.substr(16, 4), hex.substr(20));
 }
 
 std::string to_hex(std::string_view bytes) {

@@ -52,7 +52,7 @@ std::string story_json(const queue::Summary& event, const queue::Story& story) {
 }
 
 std::string body_text(const std::optional<std::string>& bytes) {
-  if (!bytes) return std::string(kDamagedReason) + "\n";
+  if (!bytes) return fmt::format("{}\n", kDamagedReason);
   if (json::check(*bytes)) return printable(clip(*bytes, kMaxShownInvalidBytes)) + "\n";
   const std::string laid_out = json::indent(*bytes);
   std::string text;

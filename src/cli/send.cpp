@@ -25,21 +25,31 @@ struct Hook {
 };
 
 Hook find_hook(const Arguments& arguments, const ServedSettings& served) {
-  const auto wanted = arguments.text("--source");
+  auto wanted = arguments.text("--source");
+  const std::string url = arguments.text("--url").value_or("");
+  if (const std::size_t at = url.find("/hooks/"); !wanted && at != std::string::npos) {
+    if (const auto named = HookPath::parse(url.substr(at, url.find('?') - at)))
+      wanted = named->source;
+  }
   Hook hook{wanted.value_or("github"), Provider::webhook,
             served.address.value_or(kDefaultGatewayAddress)};
   if (const auto path = arguments.text("--manifest")) {
     const Manifest manifest = Manifest::for_serving(path);
     if (manifest.states_gateway_address())
       hook.address = ListenAddress::parse(manifest.gateway().address).for_dialling().text();
+    const Setting* chosen = nullptr;
     for (const auto& [name, setting] : manifest.sources()) {
-      if (name == Gateway::kAnyHook || !is_one_of((*setting)["type"].text(), kProviderNames) ||
-          wanted.value_or(name) != name)
-        continue;
-      hook.name = name;
-      hook.provider = hook.proof.emplace(*setting).provider;
-      break;
+      if (!is_one_of((*setting)["type"].text(), kProviderNames)) continue;
+      if (name == Gateway::kAnyHook) {
+        // The usual token may be a stored one, which is looked for later.
+        if ((*setting)["token_env"].text() != "KITE_HOOK_TOKEN") chosen = setting;
+      } else if (wanted.value_or(name) == name) {
+        hook.name = name;
+        chosen = setting;
+        break;
+      }
     }
+    if (chosen != nullptr) hook.provider = hook.proof.emplace(*chosen).provider;
   }
   if (hook.provider == Provider::webhook) hook.provider = provider_named(hook.name);
   return hook;
@@ -164,7 +174,8 @@ int send(const Arguments& arguments) {
     print_json(json::Object().add("status", answer.status).add("answer", body).text());
   } else if (answer.ok()) {
     print(printable(fmt::format(
-              "{} {}", answer.status == 202 ? "Accepted" : "Already there:", body["id"].text())) +
+              "{} {}", body["status"].equals("duplicate_ignored") ? "Already there:" : "Accepted",
+              body["id"].text())) +
           "\n");
   }
   if (answer.ok()) return 0;

@@ -151,10 +151,16 @@ std::string WebhookKey::digest(std::string_view id, std::string_view timestamp,
   }
 }
 
+std::string WebhookKey::missing_in(const Headers& headers) const {
+  const Claim claim = claim_of(scheme_, headers, "");
+  return claim.signatures.empty()
+             ? fmt::format("the signature is missing: expected {}", claim.header)
+             : "";
+}
+
 std::string WebhookKey::fault_in(const Headers& headers, Instant now, std::string_view body) const {
   Claim claim = claim_of(scheme_, headers, body);
-  if (claim.signatures.empty())
-    return fmt::format("the signature is missing: expected {}", claim.header);
+  if (claim.signatures.empty()) return missing_in(headers);
   claim.signatures.resize(std::min(claim.signatures.size(), kMaxSignatures));
   const std::string expected = digest(claim.id, claim.timestamp.value_or(""), body);
   if (std::none_of(claim.signatures.begin(), claim.signatures.end(),

@@ -30,6 +30,8 @@ class WebhookKey {
   /// Puts a signature in place of all the scheme's headers. `id` must have no full stop.
   void sign(Headers& headers, std::string_view id, Instant now, std::string_view body) const;
 
+  /// Says so if a request has no signature at all, which its head alone shows; or empty.
+  std::string missing_in(const Headers& headers) const;
   /// Why a request is not proved to be the sender's own and at most five minutes old; or empty.
   std::string fault_in(const Headers& headers, Instant now, std::string_view body) const;
 

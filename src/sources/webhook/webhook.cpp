@@ -48,7 +48,8 @@ Reading read_request(const HookProof& proof, const ServerRequest& request, Insta
                                  json::Object().add("challenge", body["challenge"].text()).text())};
   }
   try {
-    return {std::nullopt, events_of(proof.provider, path, request, proof.credential, now)};
+    return {std::nullopt,
+            events_of(proof.provider, path, request, proof.key ? "" : proof.credential, now)};
   } catch (const InvalidEvent& invalid) {
     return {ServerResponse::error(400, fmt::format("invalid event: {}", invalid.what()))};
   }
@@ -90,6 +91,8 @@ class WebhookSource final : public Source {
     std::vector<std::string> ids;
     std::size_t unstored = 0;
     bool any_is_new = false;
+    /// Linear takes any other status, 202 too, for a failure.
+    bool needs_200 = false;
   };
   using PendingRef = std::list<Pending>::iterator;
 
@@ -104,6 +107,10 @@ class WebhookSource final : public Source {
     }
     if (!proof_->key && !has_token(path, request.headers)) {
       return refused(ServerResponse::error(401, "the hook token is missing or wrong"));
+    }
+    if (const std::string missing = proof_->key ? proof_->key->missing_in(request.headers) : "";
+        !missing.empty()) {
+      return refused(ServerResponse::error(401, missing));
     }
     if (team_ && !path.team.empty() && path.team != *team_)
       return refused(ServerResponse::error(404, "there is no such team"));
@@ -144,6 +151,8 @@ class WebhookSource final : public Source {
     }
     pending_bytes_ += bytes;
     const auto pending = pending_.insert(pending_.end(), Pending{responder, bytes});
+    pending->needs_200 = proof_->provider == Provider::linear ||
+                         HookPath::parse(request.path).value_or(HookPath()).source == "linear";
     pending->deadline = loop_.timer([this, pending] {
       // It may still be stored, and the sender's next try is then a duplicate.
       pending->responder->send(refused(unavailable("the queue could not store it in time")));
@@ -194,7 +203,7 @@ class WebhookSource final : public Source {
     body.add("id", pending.ids.empty() ? json::Value() : json::Value(pending.ids.front()));
     if (pending.ids.size() != 1) body.add("ids", pending.ids);
     if (!is_duplicate) body.add("created_at", format_time(loop_.now()));
-    return ServerResponse::json(is_duplicate ? 200 : 202, body.text());
+    return ServerResponse::json(is_duplicate || pending.needs_200 ? 200 : 202, body.text());
   }
 
   void finish(PendingRef pending, const ServerResponse& response) {

@@ -52,7 +52,8 @@ std::string headers_json(const Headers& headers, std::string_view credential) {
   for (const auto& [name, value] : headers) {
     // A reverse proxy may repeat the URL, and with it the token, in a header of its own.
     if (is_one_of(name, kCredentialHeaders) ||
-        (!credential.empty() && contains(percent_decode(value), credential)))
+        (!credential.empty() &&
+         (contains(value, credential) || contains(percent_decode(value), credential))))
       continue;
     std::string& joined = kept[name];
     joined += (joined.empty() ? "" : ", ") + value;
