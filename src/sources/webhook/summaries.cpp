@@ -15,7 +15,9 @@ std::string words(std::string text) {
 }
 
 std::string titled(std::string_view noun, View item) {
-  return fmt::format("{} #{}: {}", noun, item["number"].raw(), item["title"].text());
+  const View number = item["number"];
+  return fmt::format("{}{}{}: {}", noun, number.has_value() ? " #" : "", number.raw(),
+                     item["title"].text());
 }
 
 std::string push_summary(View data) {
