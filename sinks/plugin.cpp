@@ -1,8 +1,12 @@
 #include <dlfcn.h>
 #include <kite_sink.h>
+#include <sys/stat.h>
 
 #include <cstdlib>
 #include <future>
+#include <map>
+#include <mutex>
+#include <thread>
 
 #include "base/log.hpp"
 #include "base/text.hpp"
@@ -17,6 +21,8 @@ namespace {
 constexpr Millis kLoadWait{5000};
 /// How long the start waits, so that a plugin that cannot open ends kite before anything connects.
 constexpr Millis kOpenWait{1000};
+/// For loading and opening together, because all other sinks stand still meanwhile.
+constexpr Millis kReloadWait{1000};
 constexpr Millis kCloseWait{1000};
 
 /// Fixed for this ABI version: members that come later are optional.
@@ -44,11 +50,19 @@ Verdict verdict_for(int code, const kite_sink_reply& reply) {
   }
 }
 
-/// The library is never unloaded: a stuck call or a thread of its own may still be in its code.
-const kite_sink_plugin& load_library(const std::string& path) {
-  // Without a slash, dlopen would search the system's libraries.
-  void* library = dlopen((contains(path, "/") ? path : "./" + path).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) throw Error("cannot be loaded: {}", dlerror());
+/// Whether another file is at this path than when it was first asked about. The loader goes by the
+/// path, and would go on giving the old code.
+bool is_replaced(const std::string& path) {
+  static std::mutex mutex;
+  static std::map<std::string, std::pair<dev_t, ino_t>> first_seen;
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return false;
+  const std::pair file(status.st_dev, status.st_ino);
+  const std::lock_guard lock(mutex);
+  return first_seen.try_emplace(path, file).first->second != file;
+}
+
+const kite_sink_plugin& plugin_in(void* library) {
   const auto entry =
       reinterpret_cast<decltype(&kite_sink_entry)>(dlsym(library, "kite_sink_entry"));
   if (entry == nullptr) throw Error("does not export the symbol kite_sink_entry");
@@ -65,15 +79,32 @@ const kite_sink_plugin& load_library(const std::string& path) {
   return *plugin;
 }
 
+/// Once accepted it is never unloaded: a stuck call or a thread of its own may be in its code.
+const kite_sink_plugin& load_library(const std::string& path) {
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) throw Error("cannot be loaded: {}", dlerror());
+  try {
+    return plugin_in(library);
+  } catch (const Error&) {
+    // Or the loader would give this one again after it has been mended.
+    dlclose(library);
+    throw;
+  }
+}
+
 /// One sink's use of a plugin. Its functions block, and run on the worker only.
 class Instance {
  public:
   Instance(const Setting& setting, std::string name)
       : name_(std::move(name)),
         path_(setting["path"].text()),
-        config_(json::minify(setting["config"].json().raw())) {}
+        config_(json::minify(setting["config"].json().raw())) {
+    // Without a slash, dlopen would search the system's libraries.
+    if (!contains(path_, "/")) path_.insert(0, "./");
+  }
 
   void load() { plugin_ = &load_library(path_); }
+  bool runs_old_code() const { return plugin_ != nullptr && is_replaced(path_); }
 
   void open() {
     if (plugin_->open != nullptr) call_open();
@@ -121,6 +152,7 @@ class Instance {
                                   .keys = keys.data(),
                                   .values = values.data()};
     kite_sink_reply reply{.size = sizeof reply};
+    state_ = nullptr;
     if (plugin_->open(&config, &state_, &reply) != 0) {
       throw Error("failed to open: {}", message_of(reply, "it gave no reason"));
     }
@@ -140,11 +172,26 @@ void skip_exit_handlers() {
   on_exit([](int status, void* /*argument*/) { _exit(status); }, nullptr);
 }
 
-/// Loading, opening or closing. Waiting for one blocks, which only the start and the end may do.
+/// Loading, opening or closing. Waiting for one blocks the loop, so each wait is short.
 using Step = std::shared_future<void>;
 
 bool ends_within(const Step& step, Millis wait) {
   return step.wait_for(wait) == std::future_status::ready;
+}
+
+/// While a library loads, any thread can get stuck on the loader's lock, the loop's too. An exit
+/// that says why is better than a kite that hangs for good, and the queue survives it.
+void exit_unless_loaded(const Step& loading, const std::string& path) {
+  std::thread([loading, path] {
+    if (ends_within(loading, kLoadWait - kReloadWait)) return;
+    {
+      // Its end waits for the line to be written.
+      const log::Background flushed;
+      log::error("the plugin {} did not load within {}, and kite cannot go on while it loads", path,
+                 format_duration(kLoadWait));
+    }
+    _exit(EXIT_FAILURE);
+  }).detach();
 }
 
 class PluginSink final : public Sink {
@@ -153,24 +200,19 @@ class PluginSink final : public Sink {
       : name_(context.name),
         path_(setting["path"].text()),
         host_(context.host),
+        is_reload_(context.is_reload),
         instance_(std::make_shared<Instance>(setting, name_)),
         worker_(context.loop) {
-    const Step loading = start(&Instance::load);
-    if (!ends_within(loading, kLoadWait)) {
-      skip_exit_handlers();
-      fail("did not load within " + format_duration(kLoadWait));
-    }
-    check(loading);
-
-    opening_ = start(&Instance::open, [this] {
+    const auto began = std::chrono::steady_clock::now();
+    load(is_reload_ ? kReloadWait : kLoadWait);
+    warn_of_old_code();
+    begin_opening();
+    const auto spent = std::chrono::ceil<Millis>(std::chrono::steady_clock::now() - began);
+    if (ends_within(opening_, is_reload_ ? kReloadWait - spent : kOpenWait)) {
       check(opening_);
-      if (std::exchange(is_opening_, false)) host_.available();
-    });
-    is_opening_ = !ends_within(opening_, kOpenWait);
-    if (is_opening_) {
-      log::warn("sink {}: the plugin is still opening, so kite starts without it", name_);
+      is_opening_ = false;
     } else {
-      check(opening_);
+      log::warn("sink {}: the plugin is still opening, so kite goes on without it", name_);
     }
   }
 
@@ -184,7 +226,15 @@ class PluginSink final : public Sink {
 
   SinkTraits traits() const override { return {.window = 1}; }
 
+  void reopen() override { warn_of_old_code(); }
+
   std::unique_ptr<Attempt> deliver(const Delivery& delivery, Done done) override {
+    // The lane's probes set the pace at which opening is tried again.
+    if (open_failure_ || (is_opening_ && is_reload_)) {
+      if (!is_opening_) begin_opening();
+      done(Verdict::unavailable(open_failure_.value_or("the plugin is still opening")));
+      return nullptr;
+    }
     // A call cannot be cancelled. Events wait in the queue, not behind it, and keep their attempts.
     if (is_opening_ || is_delivering_) {
       done(Verdict::absent(is_opening_ ? "the plugin is still opening"
@@ -219,6 +269,46 @@ class PluginSink final : public Sink {
     bool& is_overdue_;
   };
 
+  void load(Millis wait) {
+    const Step loading = start(&Instance::load);
+    if (!ends_within(loading, wait)) {
+      skip_exit_handlers();
+      if (is_reload_) exit_unless_loaded(loading, path_);
+      fail("did not load within " + format_duration(wait));
+    }
+    check(loading);
+  }
+
+  /// Not an error, because then the last good manifest could not be reopened either.
+  void warn_of_old_code() {
+    worker_.run([instance = instance_] { return instance->runs_old_code(); },
+                [this](bool is_old) {
+                  if (!is_old) return;
+                  log::warn("sink {}: {} keeps its old code: a changed library needs a restart",
+                            name_, path_);
+                });
+  }
+
+  void begin_opening() {
+    is_opening_ = true;
+    opening_ = start(&Instance::open, [this] {
+      if (std::exchange(is_opening_, false)) finish_opening();
+    });
+  }
+
+  void finish_opening() {
+    try {
+      opening_.get();
+    } catch (const Error& error) {
+      if (!is_reload_) fail(error.what());
+      const std::string why = fmt::format("the plugin {} {}", path_, error.what());
+      if (std::exchange(open_failure_, why) != why) log::error("sink {}: {}", name_, why);
+      return;
+    }
+    open_failure_.reset();
+    host_.available();
+  }
+
   /// Runs a step on the worker, and then `then` on the loop.
   Step start(
       void (Instance::*function)(), Task then = [] {}) {
@@ -250,9 +340,11 @@ class PluginSink final : public Sink {
   std::string name_;
   std::string path_;
   SinkHost& host_;
+  bool is_reload_;
   std::shared_ptr<Instance> instance_;
   Step opening_;
   bool is_opening_ = false;
+  std::optional<std::string> open_failure_;
   bool is_delivering_ = false;
   /// The lane has given up on the call that is under way.
   bool is_overdue_ = false;

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <set>
 
@@ -12,6 +13,7 @@ namespace kite {
 namespace {
 
 constexpr std::size_t kMaxHeaderBytes = 256 * kKiB;
+constexpr std::size_t kMinTokenBytes = 16;
 
 enum class Mode { binary, structured };
 constexpr std::array<std::string_view, 2> kModeNames{"binary", "structured"};
@@ -83,6 +85,18 @@ std::string message_id(const Event& event) {
   return "msg_" + to_hex(sha256(identity).substr(0, kIdBytes));
 }
 
+/// Long, and more than lower-case words.
+bool looks_like_token(std::string_view segment) {
+  return segment.size() >= kMinTokenBytes &&
+         segment.find_first_not_of("abcdefghijklmnopqrstuvwxyz-_.") != std::string_view::npos;
+}
+
+bool may_hold_secret(const Url& url) {
+  const auto segments = split(url.path_and_query, '/');
+  return !url.credentials.empty() || contains(url.path_and_query, "?") ||
+         std::any_of(segments.begin(), segments.end(), looks_like_token);
+}
+
 /// An answer can repeat a secret in part, or in any encoding, so no search would find them all.
 Verdict verdict_without_body(const HttpAnswer& answer) {
   HttpAnswer bare = answer;
@@ -118,7 +132,7 @@ class ProxySink final : public Sink {
                                          kMaxHeaderBytes / kKiB)));
       return nullptr;
     }
-    const bool has_secrets = key_ || !fixed_headers_.empty() || !target_.credentials.empty();
+    const bool has_secrets = key_ || !fixed_headers_.empty() || may_hold_secret(target_);
     return std::make_unique<HttpAttempt>(loop_, std::move(request), std::move(done),
                                          has_secrets ? verdict_without_body : verdict_for);
   }

@@ -99,7 +99,7 @@ json::Object attributes_of(const Entry& entry, std::string_view type_key) {
 
 json::Object summary_of(const Entry& entry) { return attributes_of(entry, "type"); }
 
-json::Object list_of(const Inbox& inbox, const ListQuery& query) {
+std::vector<const Entry*> matches_of(const Inbox& inbox, const ListQuery& query) {
   std::vector<const Entry*> found;
   for (const auto& [position, item] : inbox.items()) {
     const Entry& entry = item.entry;
@@ -111,9 +111,13 @@ json::Object list_of(const Inbox& inbox, const ListQuery& query) {
   std::sort(found.begin(), found.end(),
             [](const Entry* a, const Entry* b) { return a->seq > b->seq; });
   found.resize(std::min(found.size(), query.limit));
+  return found;
+}
+
+json::Object list_of(const std::vector<const Entry*>& entries) {
   json::Array events;
-  for (const Entry* entry : found) events.add(summary_of(*entry));
-  return json::Object().add("count", found.size()).add("events", events);
+  for (const Entry* entry : entries) events.add(summary_of(*entry));
+  return json::Object().add("count", entries.size()).add("events", events);
 }
 
 json::Object details_of(const Record& record, const Selection& selection) {

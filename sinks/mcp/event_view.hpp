@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "json/build.hpp"
 #include "sinks/mcp/inbox.hpp"
@@ -18,8 +19,10 @@ struct ListQuery {
   std::size_t limit = 20;
 };
 
-/// `{count, events}`, newest first.
-json::Object list_of(const Inbox& inbox, const ListQuery& query);
+/// Newest first. They are good until the inbox changes.
+std::vector<const Entry*> matches_of(const Inbox& inbox, const ListQuery& query);
+/// `{count, events}`.
+json::Object list_of(const std::vector<const Entry*>& entries);
 
 struct Selection {
   /// Without it, the data and the enrichment.

@@ -44,10 +44,17 @@ Entry Entry::of(const Record& record) {
 /// When the lane takes an event back, at a time-out or a stop, it can no longer be acknowledged.
 class Inbox::Claim final : public Attempt {
  public:
-  explicit Claim(Task release) : release_(std::move(release)) {}
+  Claim(Inbox& inbox, Position position)
+      : inbox_(inbox),
+        position_(position),
+        release_(inbox.lifetime_.bind([&inbox, position] { inbox.erase(position); })) {}
   ~Claim() override { release_(); }
 
+  std::optional<Millis> age() const override { return inbox_.time_since_shown(position_); }
+
  private:
+  const Inbox& inbox_;
+  Position position_;
   Task release_;
 };
 
@@ -79,8 +86,7 @@ std::unique_ptr<Attempt> Inbox::add(const Delivery& delivery, Done done) {
   Item item = item_of(delivery);
   if (needs_ack_) {
     item.done = std::move(done);
-    const Position position = insert(std::move(item));
-    return std::make_unique<Claim>(lifetime_.bind([this, position] { erase(position); }));
+    return std::make_unique<Claim>(*this, insert(std::move(item)));
   }
   when_loaded([this, item = std::move(item), done = std::move(done)]() mutable {
     insert(std::move(item));
@@ -174,6 +180,19 @@ void Inbox::read_next() {
     if (!reads_.empty()) read_next();
     done(record);
   });
+}
+
+void Inbox::note_shown(Seq seq) {
+  const auto position = positions_.find(seq);
+  if (position == positions_.end()) return;
+  std::optional<Millis>& shown_at = items_.at(position->second).shown_at;
+  if (!shown_at) shown_at = loop_.uptime();
+}
+
+Millis Inbox::time_since_shown(Position position) const {
+  const auto item = items_.find(position);
+  const Millis now = loop_.uptime();
+  return item == items_.end() ? Millis(0) : now - item->second.shown_at.value_or(now);
 }
 
 bool Inbox::acknowledge(Seq seq) {

@@ -40,6 +40,8 @@ class Inbox : Pinned {
     std::optional<Record> record;
     /// With `ack`.
     Done done;
+    /// The uptime at which a tool first returned it.
+    std::optional<Millis> shown_at;
   };
   using Items = std::map<Position, Item>;
   using OnRecord = std::function<void(const std::optional<Record>&)>;
@@ -67,6 +69,9 @@ class Inbox : Pinned {
   /// Reports nothing if the event is not visible, or the queue no longer has it.
   void read(Seq seq, OnRecord done);
 
+  /// A tool has returned the event, so its time-out runs.
+  void note_shown(Seq seq);
+
   /// Returns whether the event was waiting.
   bool acknowledge(Seq seq);
   /// Calls `done` once the lane has stored the acknowledgements so far, and handed over the events
@@ -80,6 +85,7 @@ class Inbox : Pinned {
   Item item_of(const Record& record) const;
   Position insert(Item item);
   void erase(Position position);
+  Millis time_since_shown(Position position) const;
   void restore(Seq before, std::vector<Item> newest_first);
   void finish_loading();
   void read_next();

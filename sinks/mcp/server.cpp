@@ -205,7 +205,7 @@ bool Server::serve_legacy(Session& session, Call& call) {
 void Server::read_resource(const CallPtr& call) {
   const std::string uri = call->request().params()["uri"].text();
   if (uri == kRecentUri) {
-    call->succeed(resource_contents(uri, list_of(inbox_, {.limit = kRecentEvents})));
+    call->succeed(resource_contents(uri, list_of(matches_of(inbox_, {.limit = kRecentEvents}))));
     return;
   }
   const auto number = uri.starts_with(kEventUriPrefix)

@@ -147,10 +147,12 @@ void Tools::call(const CallPtr& call) {
 }
 
 void Tools::list_events(const CallPtr& call, const Arguments& arguments) {
-  reply(*call, list_of(inbox_, {.source = arguments.text("source").value_or(""),
-                                .type = arguments.text("type").value_or(""),
-                                .lowest = arguments.importance(),
-                                .limit = arguments.limit()}));
+  const auto entries = matches_of(inbox_, {.source = arguments.text("source").value_or(""),
+                                           .type = arguments.text("type").value_or(""),
+                                           .lowest = arguments.importance(),
+                                           .limit = arguments.limit()});
+  for (const Entry* entry : entries) inbox_.note_shown(entry->seq);
+  reply(*call, list_of(entries));
 }
 
 Seq Tools::seq_of_id(const std::string& id) const {
@@ -182,6 +184,7 @@ void Tools::get_event(const CallPtr& call, const Arguments& arguments) {
         throw Error("event {} does not have the id {}", seq, excerpt(*id));
       }
       reply(*call, details_of(*record, selection));
+      inbox_.note_shown(seq);
     });
   });
 }
@@ -227,6 +230,7 @@ void Tools::answer_if_ready(const Wait& wait) {
   Position reached = wait.after;
   for (std::size_t count = 0; count < wait.limit && next != items.end(); ++count, ++next) {
     events.add(summary_of(next->second.entry));
+    inbox_.note_shown(next->second.entry.seq);
     reached = next->first;
   }
   json::Object result;

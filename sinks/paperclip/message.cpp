@@ -1,5 +1,7 @@
 #include "sinks/paperclip/message.hpp"
 
+#include <algorithm>
+
 #include "base/crypto.hpp"
 #include "base/limits.hpp"
 #include "base/text.hpp"
@@ -54,10 +56,26 @@ std::optional<std::string_view> respelling(std::string_view before, std::string_
   return std::nullopt;
 }
 
+/// The length of the start of `text` that needs no respelling, in whole characters that fit.
+std::size_t plain_run(std::string_view text, std::size_t max_bytes) {
+  constexpr std::size_t kMaxCharacterBytes = 4;
+  const std::size_t length = std::min(text.substr(0, max_bytes).find_first_of("\\`("), max_bytes);
+  if (length >= text.size()) return text.size();
+  for (std::size_t back = 1; back < kMaxCharacterBytes && back <= length; ++back) {
+    if (character_length(text.substr(length - back)) > back) return length - back;
+  }
+  return length;
+}
+
 /// Takes as much off the front of some JSON as fits, and spells it so that it keeps its value.
 std::string take_inert_json(std::string_view& rest) {
   std::string inert;
   while (!rest.empty()) {
+    if (const std::size_t run = plain_run(rest, kMaxQuotedEventBytes - inert.size()); run > 0) {
+      inert += rest.substr(0, run);
+      rest.remove_prefix(run);
+      continue;
+    }
     const std::size_t length =
         rest.starts_with('\\') ? 2 : std::max<std::size_t>(character_length(rest), 1);
     const std::string_view original = rest.substr(0, length);

@@ -20,7 +20,7 @@ async function begin(box, makeAdapter) {
     const kite = await startKite(
       box,
       relay,
-      { sink: { ...adapter.sink, retry: { max_attempts: 1 } } },
+      { ...adapter.manifest, sink: { ...adapter.sink, retry: { max_attempts: 1 } } },
       adapter.options,
     );
     await adapter.attach?.(kite);
@@ -38,7 +38,9 @@ async function begin(box, makeAdapter) {
     relay.publish(...events.slice(3));
     await relay.allAcked();
     if (!adapter.hidesOutage) await until(async () => (await queue.stats(box)).sinks[0].unavailable);
-    assert.equal((await queue.stats(box)).statuses.ready, events.length - 3);
+    if (adapter.keepsBacklog) await queue.reaches(box, "delivered", events.length);
+    else assert.equal((await queue.stats(box)).statuses.ready, events.length - 3);
+    assert.deepEqual(arrived(adapter), idsOf(events.slice(0, 3)));
   }
   return { relay, adapter, start, delivered, breakDown, kite: await start() };
 }
@@ -71,7 +73,18 @@ topic("every sink", () => {
       assert.equal((await queue.stats(box)).sinks[0].unavailable, null);
     });
 
-    scenario(`${name}: after a kill the rest arrive, and what was recorded is not repeated`, async (box) => {
+    scenario(`${name}: after a kill the backlog arrives, and nothing is repeated`, async (box) => {
+      const { adapter, kite, start, delivered, breakDown } = await begin(box, makeAdapter);
+      const events = numbered(12);
+      await breakDown(events);
+      await kite.kill();
+      await adapter.up();
+      await start();
+      await delivered(events);
+      assert.deepEqual(arrived(adapter), idsOf(events));
+    });
+
+    scenario(`${name}: a kill in mid-flow loses nothing, and what was recorded is not repeated`, async (box) => {
       const { relay, adapter, kite, start, delivered } = await begin(box, makeAdapter);
       const events = numbered(40);
       relay.publish(...events.slice(0, 3));

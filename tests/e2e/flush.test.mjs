@@ -3,6 +3,7 @@ import { connectConsumer, socketSink } from "./support/consumer.mjs";
 import { event, idsOf, series } from "./support/events.mjs";
 import { startHandler } from "./support/handler.mjs";
 import { KITE, kiteCommand, runQueued, startKite } from "./support/kite.mjs";
+import { connectHttp, startHttp } from "./support/mcp.mjs";
 import { outputOf } from "./support/program.mjs";
 import * as queue from "./support/queue.mjs";
 import { startRelay } from "./support/relay.mjs";
@@ -136,5 +137,17 @@ topic("kite queue flush", () => {
     gate.open();
     relay.publish(event("later"));
     await queue.reaches(box, "delivered", 1);
+  });
+
+  scenario("--force takes events out of an MCP inbox, and makes room for later ones", async (box) => {
+    const relay = await startRelay(box);
+    const { url } = await startHttp(box, relay, { sink: { ack: true, buffer_size: 2 } });
+    const agent = await connectHttp(box, url);
+    relay.publish(...series(2));
+    await agent.sees("e2");
+    await flush(box, "--force");
+    relay.publish(event("later"));
+    await agent.sees("later");
+    assert.deepEqual(idsOf(await agent.list()), ["later"]);
   });
 });

@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
 import { event, githubEvent, idsOf, padding, rawEvent, series } from "./support/events.mjs";
-import { connectHttp, startHttp } from "./support/mcp.mjs";
+import { connectHttp, RECENT, startHttp } from "./support/mcp.mjs";
 import * as queue from "./support/queue.mjs";
 import { startRelay } from "./support/relay.mjs";
 import { scenario, topic } from "./support/scenario.mjs";
+import { until } from "./support/until.mjs";
 
 async function start(box, manifest, earlierRelay) {
   const relay = earlierRelay ?? (await startRelay(box));
@@ -135,11 +136,22 @@ topic("the MCP tools", () => {
     assert.deepEqual(idsOf(await later.list()), ["e3", "e1"]);
   });
 
-  scenario("with a timeout, an event that nobody acknowledges becomes a dead letter", async (box) => {
-    const retry = { max_attempts: 2, initial_interval: "1ms" };
-    const { relay, agent } = await start(box, { sink: { ack: true, timeout: "20ms", retry } });
-    relay.publish(event("a"));
-    await queue.reaches(box, "failed", 1);
-    assert.deepEqual(await agent.call("ack_events", { seqs: [1] }), { acked: [], unknown: [1] });
-  });
+  for (const [tool, args] of [
+    ["list_events", { limit: 1 }],
+    ["get_event", { id: "read" }],
+    ["wait_for_events", { limit: 1 }],
+  ]) {
+    scenario(`a timeout counts only for the event that ${tool} has returned`, async (box) => {
+      const { relay, agent } = await start(box, { sink: { ack: true, timeout: "20ms", retry: { max_attempts: 1 } } });
+      const ids = tool === "wait_for_events" ? ["read", "unread"] : ["unread", "read"];
+      relay.publish(...ids.map((id) => event(id)));
+      const recent = async () => JSON.parse((await agent.client.readResource({ uri: RECENT })).contents[0].text);
+      await until(async () => (await recent()).count === 2);
+      await agent.call(tool, args);
+      await queue.reaches(box, "failed", 1);
+      assert.deepEqual(await queue.column(box, "status"), { read: "failed", unread: "ready" });
+      const [read, unread] = ["read", "unread"].map((id) => ids.indexOf(id) + 1);
+      assert.deepEqual(await agent.call("ack_events", { seqs: [1, 2] }), { acked: [unread], unknown: [read] });
+    });
+  }
 });

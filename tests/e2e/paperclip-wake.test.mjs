@@ -213,6 +213,17 @@ topic("waking all Paperclip agents", () => {
     assert.deepEqual([status, reason], ["delivered", "woke 1 agent and missed 2; agent a: HTTP 409"]);
   });
 
+  scenario("while one agent's wake is unavailable, later events wait for all", async (box) => {
+    const paperclip = await startPaperclip(box, { ...ABC, intercept: ({ agentId }) => ({ a: 503 })[agentId] });
+    const { relay, kite } = await startWithRelay(box, { sink: paperclip.sink({ ...ALL, ...ONCE }) });
+    relay.publish(...series(2));
+    await kite.logged(/unavailable.*woke 2 agents and missed 1; agent a: HTTP 503/);
+    assert.deepEqual(woken(paperclip), ["b:e1", "c:e1"]);
+    paperclip.intercept = () => undefined;
+    await queue.reaches(box, "delivered", 2);
+    assert.deepEqual(woken(paperclip), ["a:e1", "a:e2", "b:e1", "b:e2", "c:e1", "c:e2"]);
+  });
+
   scenario("an event that every agent skips is filtered", async (box) => {
     const paperclip = await startPaperclip(box, ABC);
     for (const agent of Object.values(paperclip.agents)) agent.wakeOnDemand = false;

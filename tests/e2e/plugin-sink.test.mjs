@@ -6,7 +6,9 @@ import { buildPlugin, SDK } from "./support/plugin.mjs";
 import { outputOf, Program } from "./support/program.mjs";
 import * as queue from "./support/queue.mjs";
 import { startRelay } from "./support/relay.mjs";
+import { reload } from "./support/reload.mjs";
 import { scenario, topic } from "./support/scenario.mjs";
+import { until } from "./support/until.mjs";
 
 const STDOUT = { type: "stdout", json: true };
 
@@ -132,6 +134,50 @@ topic("the plugin sink", () => {
     plugin.heal();
     assert.equal(await kite.ended(), 1);
     assert.match(kite.stderr, /failed to open: no such table/);
+  });
+
+  scenario("after a reload, a slow open that fails makes the sink unavailable until it works", async (box) => {
+    const [relay, plugin] = [await startRelay(box), await buildPlugin(box)];
+    const kite = await startKite(box, relay, { sinks: [STDOUT] });
+    plugin.hang("open");
+    plugin.failOpen("no such table");
+    assert.ok(await reload(box, kite, { sinks: [STDOUT, plugin.sink({ retry: { max_attempts: 1 } })] }));
+    relay.publish(...series(2));
+    await kite.printed(2);
+    plugin.heal();
+    await until(async () => (await queue.stats(box)).sinks.some((sink) => /no such table/.test(sink.unavailable)));
+    await plugin.entered("open", 2);
+    box.remove("recorder.open-answer");
+    await queue.reaches(box, "delivered", 2);
+    assert.deepEqual(plugin.ids, ["e1", "e2"]);
+  });
+
+  scenario("a library that never loads has the reload refused, and then ends kite rather than hang it", async (box) => {
+    const [relay, plugin] = [await startRelay(box), await buildPlugin(box, { flags: ["-DHANG_AT_LOAD"] })];
+    const kite = await startKite(box, relay, { sinks: [STDOUT] });
+    assert.ok(!(await reload(box, kite, { sinks: [STDOUT, plugin.sink()] })));
+    await kite.logged(/did not load within 1s/);
+    relay.publish(event("after"));
+    assert.equal(await kite.ended(), 1);
+    assert.match(kite.stderr, /cannot go on while it loads/);
+  });
+
+  scenario("a refused library can be mended, and one in use needs a restart", async (box) => {
+    const [relay, plugin] = [await startRelay(box), await buildPlugin(box, { flags: ["-DDELIVER=NULL"] })];
+    const replace = async () => {
+      const { library } = await buildPlugin(box, { name: "new" });
+      fs.renameSync(box.path(library), box.path(plugin.library));
+    };
+    const kite = await startKite(box, relay);
+    assert.ok(!(await reload(box, kite, { sink: plugin.sink() })));
+    await replace();
+    assert.ok(await reload(box, kite, { sink: plugin.sink() }));
+    relay.publish(event("mended"));
+    await queue.reaches(box, "delivered", 1);
+    assert.doesNotMatch(kite.stderr, /needs a restart/);
+    await replace();
+    assert.ok(await reload(box, kite, { sink: plugin.sink() }));
+    await kite.logged(/a changed library needs a restart/);
   });
 
   scenario("nothing piles up behind a call that timed out, and its twin goes on", async (box) => {

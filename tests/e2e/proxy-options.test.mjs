@@ -123,16 +123,18 @@ topic("the proxy sink's options", () => {
     assert.equal(otherQueue["webhook-id"], other["webhook-id"]);
   });
 
-  for (const [what, options, user = ""] of [
+  for (const [what, options, user = "", path = ""] of [
     ["a token", { bearer_env: "SECRET" }],
     ["a signing key", signed("github")],
     ["a header", { headers: { "x-api-key": SECRET } }],
     ["a password", {}, "user:password@"],
+    ["a query", {}, "", "hook?token=short"],
+    ["a token in the path", {}, "", "services/T01/x7Kq2mPz9LwB4nRt/post"],
   ]) {
     scenario(`an answer that may repeat ${what} is not kept`, async (box) => {
       const server = http.createServer((_, response) => response.writeHead(401).end(`echoed ${SECRET}`));
       const { address } = await new Listener(box, server).up();
-      const sink = { type: "proxy", target: `http://${user}${address}/`, retry: { max_attempts: 1 }, ...options };
+      const sink = { type: "proxy", target: `http://${user}${address}/${path}`, retry: { max_attempts: 1 }, ...options };
       const run = await runQueued(box, { sink }, series(1), { env });
       assert.equal((await queue.show(box, 1)).deliveries[0].reason, "HTTP 401");
       const stored = [QUEUE, `${QUEUE}-wal`].filter((name) => box.exists(name));
@@ -141,6 +143,14 @@ topic("the proxy sink's options", () => {
       }
     });
   }
+
+  scenario("an answer is kept when the path is only words", async (box) => {
+    const server = http.createServer((_, response) => response.writeHead(404).end("no such route"));
+    const { address } = await new Listener(box, server).up();
+    const sink = { type: "proxy", target: `http://${address}/v1/incoming-github-webhooks`, retry: { max_attempts: 1 } };
+    await runQueued(box, { sink }, series(1));
+    assert.equal((await queue.show(box, 1)).deliveries[0].reason, "HTTP 404: no such route");
+  });
 
   for (const [what, [options, message]] of Object.entries(WRONG)) {
     scenario(`refused at the start: ${what}`, async (box) => {

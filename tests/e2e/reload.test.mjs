@@ -4,27 +4,14 @@ import { connectConsumer, socketSink } from "./support/consumer.mjs";
 import { event, githubEvent, idsOf, series } from "./support/events.mjs";
 import { startHandler } from "./support/handler.mjs";
 import { startKite } from "./support/kite.mjs";
+import { buildPlugin } from "./support/plugin.mjs";
 import * as queue from "./support/queue.mjs";
 import { startRelay } from "./support/relay.mjs";
+import { askToReload, reload } from "./support/reload.mjs";
 import { scenario, topic } from "./support/scenario.mjs";
 import { until } from "./support/until.mjs";
 
-const ENDED = /reloaded the manifest|reload is refused/;
 const STDOUT = { type: "stdout", json: true };
-
-/** Replaces the manifest by a rename, as an editor or a ConfigMap does, and sends the signal. */
-function askToReload(box, kite, manifest) {
-  box.write("next.json", typeof manifest === "string" ? manifest : JSON.stringify({ name: "test", ...manifest }));
-  fs.renameSync(box.path("next.json"), box.path("kite.json"));
-  kite.child.kill("SIGHUP");
-}
-
-/** Gives whether the manifest was taken. */
-async function reload(box, kite, manifest) {
-  const earlier = (await kite.logged(ENDED, 0)).length;
-  askToReload(box, kite, manifest);
-  return (await kite.logged(ENDED, earlier + 1)).at(-1).includes("reloaded");
-}
 
 topic("reloading", () => {
   scenario("row 23: the last good manifest stays in force", async (box) => {
@@ -168,5 +155,58 @@ topic("reloading", () => {
     await queue.reaches(box, "delivered", 1);
     assert.deepEqual(await queue.column(box, "status"), { waited: "failed", new: "delivered" });
     assert.ok(!box.exists(socketSink().path));
+  });
+
+  scenario("a hung sink does not hold up another that changes with it", async (box) => {
+    const [relay, gate] = [await startRelay(box), box.gate()];
+    const version = (path, command) => ({
+      sinks: [
+        { type: "file", path },
+        { type: "exec", command },
+      ],
+    });
+    const kite = await startKite(box, relay, version("old", `touch began; ${gate.wait}`));
+    relay.publish(event("first"));
+    await until(() => box.exists("began") && box.lines("old").length === 1);
+    askToReload(box, kite, version("new", "true"));
+    await kite.logged(/reload waits for sink exec/);
+    relay.publish(event("meanwhile"));
+    await until(() => box.lines("old").length === 2);
+    gate.open();
+    await kite.logged(/reloaded/);
+    relay.publish(event("last"));
+    await queue.reaches(box, "delivered", 3);
+    assert.deepEqual([idsOf(box.lines("old")), idsOf(box.lines("new"))], [["first", "meanwhile"], ["last"]]);
+  });
+
+  scenario("a plugin's slow call is not repeated, and it closes before it opens anew", async (box) => {
+    const [relay, plugin] = [await startRelay(box), await buildPlugin(box)];
+    plugin.hang();
+    const kite = await startKite(box, relay, { sink: plugin.sink() });
+    relay.publish(...series(2));
+    await plugin.entered("deliver");
+    askToReload(box, kite, { sink: plugin.sink({ config: { version: 2 } }) });
+    await kite.logged(/reload waits for sink/);
+    plugin.heal();
+    await queue.reaches(box, "delivered", 2);
+    const calls = plugin.calls.map((call) => call.split(" #")[0]);
+    assert.deepEqual(calls, ["open", "deliver e1", "close", "open", "deliver e2"]);
+  });
+
+  scenario("a rollback that fails is tried again, and the sink's events wait for it", async (box) => {
+    const relay = await startRelay(box);
+    const version = (path) => ({ sinks: [STDOUT, { type: "file", path }] });
+    box.write("out/old", "");
+    const kite = await startKite(box, relay, version("out/old"));
+    fs.renameSync(box.path("out"), box.path("away"));
+    box.write("out", "a file where the folder was");
+    assert.ok(!(await reload(box, kite, version("out/new"))));
+    await kite.logged(/cannot reopen all of the last good manifest/);
+    relay.publish(event("waited"));
+    await kite.printed(1);
+    box.remove("out");
+    fs.renameSync(box.path("away"), box.path("out"));
+    await queue.reaches(box, "delivered", 1);
+    assert.deepEqual(idsOf(box.lines("out/old")), ["waited"]);
   });
 });

@@ -87,7 +87,8 @@ typedef struct kite_sink_plugin {
   int (*open)(const kite_sink_config* config, void** state, kite_sink_reply* reply);
   /* Returns a verdict. The same event can come more than once. */
   int (*deliver)(void* state, const kite_sink_event* event, kite_sink_reply* reply);
-  /* Called at a clean stop if `open` succeeded and no call is stuck. May be NULL. */
+  /* Called at a clean stop, and when a reload changes or removes the sink, if `open` succeeded and
+   * no call is stuck. `open` may follow in the same process. May be NULL. */
   void (*close)(void* state);
 } kite_sink_plugin;
 

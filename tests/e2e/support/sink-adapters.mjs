@@ -1,11 +1,14 @@
 import { AssertionError } from "node:assert";
+import { once } from "node:events";
 import fs from "node:fs";
+import { WebSocket } from "ws";
 import { connectConsumer, socketSink } from "./consumer.mjs";
 import { startHandler } from "./handler.mjs";
 import { connectHttp, mcpSink, urlOf } from "./mcp.mjs";
 import { startPaperclip } from "./paperclip.mjs";
 import { buildPlugin } from "./plugin.mjs";
 import { outputOf } from "./program.mjs";
+import { API_KEY } from "./relay.mjs";
 import { wholeLines } from "./sandbox.mjs";
 import { after } from "./system.mjs";
 
@@ -89,6 +92,44 @@ function mcpInbox(box) {
   };
 }
 
+/** A client of the relay protocol that acknowledges each event. */
+function relayClient(box) {
+  const events = [];
+  let running, client;
+  async function connect() {
+    const [line] = await running.logged(/http: listening/);
+    const socket = (client = new WebSocket(`ws://${/http:\/\/(\S+)/.exec(line)[1]}/ws`));
+    box.defer(() => socket.terminate());
+    const send = (message) => socket.send(JSON.stringify(message));
+    socket.on("error", () => {}); // A kill resets the connection.
+    socket.on("message", (text) => {
+      const { type, seq, event } = JSON.parse(text);
+      if (type !== "event") return;
+      events.push(event);
+      send({ type: "ack", seq });
+    });
+    await once(socket, "open");
+    send({ type: "connect", version: 1, token: API_KEY, client_id: "conformance", scopes: ["*"] });
+    await once(socket, "message");
+  }
+  return {
+    sink: { type: "relay" },
+    manifest: { http: { listen: "127.0.0.1:0" } },
+    attach(kite) {
+      running = kite;
+      return connect();
+    },
+    down() {
+      client.close();
+      return once(client, "close");
+    },
+    up: () => running.status === undefined && connect(),
+    hidesOutage: true,
+    keepsBacklog: true,
+    received: () => events,
+  };
+}
+
 async function paperclip(box, options) {
   const server = await startPaperclip(box);
   return {
@@ -102,10 +143,11 @@ async function paperclip(box, options) {
 
 /**
  * What is at the other end of each kind of sink. An adapter is made before kite starts, outlasts it, and has:
- * - `sink`, and perhaps `options` for `startKite`.
+ * - `sink`, and perhaps more of the `manifest`, and `options` for `startKite`.
  * - `attach(kite)`, if it has anything to do after each start.
  * - `down()` and `up()`, which begin and end an outage. `up()` may be called once kite has ended.
  * - `hidesOutage`, if kite cannot tell an outage from a consumer that takes its time.
+ * - `keepsBacklog`, if the sink itself stores what its consumer has yet to read, which counts as delivered.
  * - `omitsData`, if the sink passes on less than all of a large event.
  * - `received()`, which gives `{id, data}` of all that has arrived, repeats too.
  */
@@ -150,6 +192,8 @@ export const SINK_ADAPTERS = {
   },
 
   "mcp_server with ack": mcpInbox,
+
+  relay: relayClient,
 
   paperclip: (box) => paperclip(box),
 
