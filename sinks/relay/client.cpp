@@ -13,7 +13,9 @@ constexpr std::size_t kMaxMessageBytes = 64 * kKiB;
 constexpr std::size_t kMaxClientIdBytes = 256;
 /// No more events are queued while this much waits to be written.
 constexpr std::size_t kSendAheadBytes = 64 * kKiB;
+constexpr std::size_t kMaxScopes = 1024;
 constexpr std::size_t kMaxOpenRequests = 16;
+constexpr std::size_t kMaxUnreadAnswerBytes = 8 * kMiB;
 constexpr Millis kGreetingDeadline{10'000};
 constexpr Millis kLeavingDeadline{2000};
 /// Keeps a reverse proxy from closing a quiet connection, and makes TCP find a dead one. No answer
@@ -23,6 +25,10 @@ constexpr Millis kPingInterval{25'000};
 constexpr int kBadCredentials = 4001;
 constexpr int kBadMessage = 4002;
 constexpr int kRateLimited = 4003;
+
+bool is_scope(std::string_view text) {
+  return text == "*" || text.starts_with("source:") || text.starts_with("type:");
+}
 
 }  // namespace
 
@@ -94,12 +100,23 @@ void Client::greet(json::View connect) {
     return;
   }
   const std::string id = connect["client_id"].text();
-  if (id.size() > kMaxClientIdBytes) {
-    dismiss(kBadMessage, fmt::format("a client_id has at most {} bytes", kMaxClientIdBytes));
+  if (id.size() > kMaxClientIdBytes ||
+      (connect["client_id"].has_value() && !connect["client_id"].is(json::Kind::string))) {
+    dismiss(kBadMessage,
+            fmt::format("a client_id is a string of at most {} bytes", kMaxClientIdBytes));
     return;
   }
   for (const json::Child& scope : connect["scopes"].items()) scopes_.push_back(scope.value.text());
-  if (!connect["scopes"].has_value()) scopes_ = {"*"};
+  if (!connect["scopes"].has_value()) {
+    scopes_ = {"*"};
+  } else if (!connect["scopes"].is(json::Kind::array) || scopes_.size() > kMaxScopes ||
+             !std::all_of(scopes_.begin(), scopes_.end(), is_scope)) {
+    // A scope that matches nothing would move the cursor past every event.
+    dismiss(kBadMessage,
+            fmt::format("scopes is a list of at most {} strings, each *, source:TEXT or type:TEXT",
+                        kMaxScopes));
+    return;
+  }
   phase_ = Phase::joining;
   timer_->start(kPingInterval);
   has_stored_cursor_ = !id.empty();
@@ -113,6 +130,7 @@ void Client::start_streaming(Position cursor) {
   if (phase_ != Phase::joining) return;
   phase_ = Phase::streaming;
   cursor_ = sent_ = scanned_ = cursor;
+  last_at_joining_ = hub_.last();
   if (has_stored_cursor_)
     log::info("client {} joined, {} behind", id_,
               plural(static_cast<std::uint64_t>(hub_.last() - cursor), "event"));
@@ -132,6 +150,11 @@ void Client::take_request(json::View request) {
   host_.answer(
       request["method"].text(), request["params"],
       lifetime_.bind([this, id = json::Value(request["id"])](bool ok, const std::string& payload) {
+        if (unread_answers_ > 0 &&
+            socket_->unsent_bytes() + payload.size() > kMaxUnreadAnswerBytes) {
+          dismiss(kRateLimited, "too many answers are waiting to be read");
+        }
+        if (phase_ == Phase::leaving) return;
         socket_->send(json::Object()
                           .add("type", "response")
                           .add("id", id)
@@ -158,7 +181,7 @@ void Client::pump() {
   while (!reading_ && socket_->unsent_bytes() < kSendAheadBytes) {
     if (page_.empty()) {
       if (scanned_ >= hub_.last()) break;
-      if (FramePtr next = hub_.find(scanned_ + 1)) {
+      if (FramePtr next = scanned_ >= last_at_joining_ ? hub_.find(scanned_ + 1) : nullptr) {
         page_.push_back(std::move(next));
       } else {
         reading_ = true;

@@ -75,6 +75,8 @@ class Client final : WebSocket::Listener, Pinned {
   Position cursor_ = 0;
   Position sent_ = 0;
   Position scanned_ = 0;
+  /// Events up to here are read from disk, which knows what has been removed since.
+  Position last_at_joining_ = 0;
   std::deque<FramePtr> page_;
   bool reading_ = false;
   /// Those not answered yet, and those whose answers have not been written.

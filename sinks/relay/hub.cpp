@@ -88,13 +88,7 @@ void Hub::start_reads() {
     const Position position = waiting_reads_.front().first;
     const std::weak_ptr<OnPage> asker = std::move(waiting_reads_.front().second);
     waiting_reads_.pop_front();
-    const auto done = asker.lock();
-    if (!done) continue;
-    // Another client's read may have brought it meanwhile.
-    if (FramePtr shared = find(position + 1)) {
-      (*done)({std::move(shared)}, last_);
-      continue;
-    }
+    if (asker.expired()) continue;
     ++reads_;
     feed_.read_after(position, kPageBytes,
                      [this, asker, last = last_](const std::vector<Published>& page) {

@@ -110,7 +110,8 @@ std::vector<Flag> with_engine_flags(std::vector<Flag> flags) {
 int relay_events(const Launch& launch, const Arguments& arguments) {
   for (const std::string& warning : launch.manifest.warnings())
     log::plain(log::Level::warn, warning);
-  const Overrides overrides = read_overrides(launch.manifest, arguments);
+  Overrides overrides = read_overrides(launch.manifest, arguments);
+  overrides.on_listening = launch.on_listening;
   QueueChoice queue(launch, arguments);
   const ServiceManager service_manager;
   const log::Background background_log;

@@ -15,6 +15,7 @@ struct Launch {
   std::function<Manifest()> reload;
   /// A second copy uses a throw-away queue, and is not refused.
   bool tolerates_second_copy = false;
+  std::function<void(const ListenAddress&)> on_listening;
 };
 
 /// `flags`, and those that every such command has.

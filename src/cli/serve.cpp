@@ -13,8 +13,8 @@ namespace {
 constexpr std::size_t kSecretBytes = 24;
 
 /// Makes what the environment and the last run do not give, and puts it into the environment, where
-/// the manifest's options look for it.
-void provide_credentials(const std::string& listen_address) {
+/// the manifest's options look for it. Returns whether any secret is a stored one.
+bool provide_credentials() {
   const ServedSettings stored = read_served_settings();
   ServedSettings wanted = stored;
   const auto provide = [](const char* name, std::optional<std::string>& kept,
@@ -30,20 +30,29 @@ void provide_credentials(const std::string& listen_address) {
   const bool made_token =
       provide("KITE_HOOK_TOKEN", wanted.hook_token, "hook_" + to_hex(random_bytes(kSecretBytes)));
   // One who brings both secrets may have no home to write to, and then any team will do.
-  if (!made_key && !made_token) return;
+  if (!made_key && !made_token) return false;
   provide("KITE_TEAM_ID", wanted.team_id, "local");
-  wanted.address = ListenAddress::parse(listen_address).for_dialling().text();
+
   if (wanted != stored) save_served_settings(wanted);
   log::info("the credentials are in {}", served_settings_path().value_or(""));
+  return true;
+}
+
+/// Only an address that is really ours, because other commands will send the secrets to it.
+void save_address(const ListenAddress& address) {
+  ServedSettings settings = read_served_settings();
+  const std::string text = address.for_dialling().text();
+  if (std::exchange(settings.address, text) != text) save_served_settings(settings);
 }
 
 int serve(const Arguments& arguments) {
   const auto load = [path = arguments.text("--manifest")] { return Manifest::for_serving(path); };
   const Manifest manifest = load();
-  const std::string address = arguments.text("--listen").value_or(manifest.gateway().address);
-  as_usage("--listen", [&] { ListenAddress::parse(address); });
-  provide_credentials(address);
-  return relay_events({manifest, load}, arguments);
+  if (const auto address = arguments.text("--listen"))
+    as_usage("--listen", [&] { ListenAddress::parse(*address); });
+  Launch launch{manifest, load};
+  if (provide_credentials()) launch.on_listening = save_address;
+  return relay_events(launch, arguments);
 }
 
 }  // namespace

@@ -10,8 +10,11 @@ namespace {
 
 int validate(const Arguments& arguments) {
   const std::string path = manifest_path(arguments);
+  const auto load = [&] {
+    return arguments.has("--serve") ? Manifest::for_serving(path) : Manifest::load(path);
+  };
   if (!arguments.has("--json")) {
-    const Manifest manifest = Manifest::load(path);
+    const Manifest manifest = load();
     const auto& warnings = manifest.warnings();
     for (const std::string& warning : warnings) write_all(STDERR_FILENO, warning + "\n");
     print(fmt::format("{} is valid{}.\n", printable(path),
@@ -21,7 +24,7 @@ int validate(const Arguments& arguments) {
   json::Array diagnostics;
   bool is_valid = false;
   try {
-    const Manifest manifest = Manifest::load(path);
+    const Manifest manifest = load();
     for (const std::string& warning : manifest.warnings()) diagnostics.add(warning);
     is_valid = true;
   } catch (const UsageError& error) {
@@ -36,7 +39,9 @@ int validate(const Arguments& arguments) {
 Command validate_command() {
   return {"validate",
           "Check a manifest, without connecting or running anything",
-          {manifest_flag(), json_flag()},
+          {manifest_flag(),
+           {"--serve", "", "Read it as kite serve does, which needs no sink"},
+           json_flag()},
           validate};
 }
 

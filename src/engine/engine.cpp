@@ -22,8 +22,7 @@ Engine::Engine(Loop& loop, Manifest manifest, std::unique_ptr<queue::Queue> queu
     : loop_(loop),
       manifest_(std::move(manifest)),
       pipeline_(manifest_.build_pipeline()),
-      admin_flag_(std::move(overrides.admin)),
-      listen_flag_(std::move(overrides.listen)),
+      overrides_(std::move(overrides)),
       queue_path_(queue->path()),
       client_id_(stored_client_id(*queue, manifest_.name())),
       review_timer_(loop.timer([this] { review(); })),
@@ -44,7 +43,7 @@ Engine::Engine(Loop& loop, Manifest manifest, std::unique_ptr<queue::Queue> queu
                 .stored_client_id = client_id_,
                 .count = [this](std::string_view counter) { counters_.add(counter); },
                 .gateway = &gateway_},
-               std::move(overrides.input)) {
+               overrides_.input) {
   try {
     control_.emplace(loop, queue::control_socket_path(queue_path_),
                      std::bind_front(&Engine::answer, this));

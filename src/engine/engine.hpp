@@ -22,6 +22,8 @@ struct Overrides {
   std::optional<std::string> input;
   std::optional<std::string> admin;
   std::optional<std::string> listen;
+  /// Hears where webhooks are taken, after each start and reload. May be empty.
+  std::function<void(const ListenAddress&)> on_listening;
 };
 
 /// Connects sources, queue, pipeline and lanes as a manifest says. Every command that relays events
@@ -99,8 +101,7 @@ class Engine final : SourceHost, Pinned {
   Millis reload_asked_at_{};
   /// Those of them that took longer than a round.
   std::vector<Lane*> slow_lanes_;
-  std::optional<std::string> admin_flag_;
-  std::optional<std::string> listen_flag_;
+  Overrides overrides_;
   std::string queue_path_;
   std::string client_id_;
   Counters counters_;

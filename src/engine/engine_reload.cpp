@@ -37,7 +37,7 @@ void Engine::open_parts(const Manifest& manifest, const Pipeline& pipeline) {
   lanes_.close_outside(manifest);
   lanes_.open_missing(manifest);
   // After the sinks, so that a probe that is answered means that consumers can connect.
-  const auto address = admin_flag_ ? admin_flag_ : manifest.admin_address();
+  const auto address = overrides_.admin ? overrides_.admin : manifest.admin_address();
   if (address != admin_address_) {
     admin_.reset();
     admin_address_.reset();
@@ -48,8 +48,10 @@ void Engine::open_parts(const Manifest& manifest, const Pipeline& pipeline) {
   }
   sources_.match(manifest, pipeline.scopes);
   Gateway::Config gateway = manifest.gateway();
-  gateway.address = listen_flag_.value_or(gateway.address);
+  gateway.address = overrides_.listen.value_or(gateway.address);
   gateway_.apply(gateway);
+  if (overrides_.on_listening && gateway_.address() != nullptr)
+    overrides_.on_listening(*gateway_.address());
   apply_back_pressure();
 }
 

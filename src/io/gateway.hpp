@@ -68,6 +68,8 @@ class Gateway : Pinned {
   /// listen.
   void apply(const Config& config);
 
+  /// Null unless it is listening.
+  const ListenAddress* address() const { return server_ ? &server_->address() : nullptr; }
   const std::map<std::string, Route, std::less<>>& routes() const { return routes_; }
 
  private:

@@ -136,9 +136,8 @@ void save_settings(const std::string& url, const std::string& api_key, const std
 bool ServedSettings::is_at(const Url& url) const {
   if (!address) return false;
   const ListenAddress own = ListenAddress::parse(*address);
-  // One that was given port 0 could have got any.
-  return (own.host == url.host || (own.is_loopback() && url.is_loopback())) &&
-         (own.port == url.port || own.port == 0);
+
+  return (own.host == url.host || (own.is_loopback() && url.is_loopback())) && own.port == url.port;
 }
 
 std::optional<std::string> served_settings_path() {

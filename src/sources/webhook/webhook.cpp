@@ -18,6 +18,7 @@ constexpr std::size_t kMaxPendingBytes = 64 * kMiB;
 constexpr std::size_t kRequestOverheadBytes = 4 * kKiB;
 /// Less than the ten seconds after which GitHub gives up.
 constexpr Millis kStoreDeadline{8000};
+constexpr Millis kStoreTimePerMiB{1000};
 constexpr Millis kRefusalLogInterval{10'000};
 constexpr std::size_t kMaxTeamBytes = 128;
 
@@ -157,7 +158,7 @@ class WebhookSource final : public Source {
       // It may still be stored, and the sender's next try is then a duplicate.
       pending->responder->send(refused(unavailable("the queue could not store it in time")));
     });
-    pending->deadline->start(kStoreDeadline);
+    pending->deadline->start(kStoreDeadline + kStoreTimePerMiB * static_cast<int>(bytes / kMiB));
     worker_.run([proof = proof_, shared = std::make_shared<const ServerRequest>(std::move(request)),
                  now = loop_.now()] { return read_request(*proof, *shared, now); },
                 [this, pending](Reading reading) { store(pending, std::move(reading)); });
