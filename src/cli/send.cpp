@@ -100,7 +100,7 @@ std::string sample_for(Provider provider, const std::string& event, const std::s
   }
 }
 
-std::string read_body(const std::string& path) {
+std::string read_body(const std::string& path, bool as_it_is) {
   const Fd file = path == "-" ? Fd(dup(STDIN_FILENO)) : open_for_reading(path);
   std::string bytes;
   for (std::string piece; !(piece = read_some(file.get(), 256 * kKiB, path)).empty();) {
@@ -108,11 +108,18 @@ std::string read_body(const std::string& path) {
     if (bytes.size() > kMaxEventBytes)
       throw Error("{} is larger than the limit of {} MiB", path, kMaxEventBytes / kMiB);
   }
+  if (as_it_is) return bytes;
   // JSON that an editor saved with a byte-order mark, or as UTF-16, is still meant as JSON.
   TextDecoder decoder;
   std::string text = decoder.feed(bytes);
   text += decoder.finish();
-  return json::check(text) ? bytes : text;
+  const auto error = json::check(text);
+  if (!error) return text;
+  const bool looks_like_json = path.ends_with("json") || path.ends_with(".jsonl") ||
+                               json::View(text).kind() >= json::Kind::array;
+  if (!looks_like_json) return bytes;
+  throw Error("{} is not valid JSON: {}; to send it as it is, give --content-type", path,
+              error->message);
 }
 
 std::string content_type_of(const std::string& body) {
@@ -130,7 +137,8 @@ HttpRequest request_for(const Arguments& arguments, const Hook& hook) {
       std::string(kSampleEvents.at(static_cast<std::size_t>(hook.provider))));
   const std::string id = random_uuid();
   const auto file = arguments.text("--file");
-  HttpRequest request{.body = file ? read_body(*file) : sample_for(hook.provider, event, id)};
+  HttpRequest request{.body = file ? read_body(*file, arguments.has("--content-type"))
+                                   : sample_for(hook.provider, event, id)};
   as_usage("--url", [&] {
     request.url =
         Url::parse(arguments.text("--url").value_or("http://" + hook.address), {"http", "https"});

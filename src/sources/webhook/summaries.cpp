@@ -67,7 +67,7 @@ std::string happening(std::string_view event, View data) {
   if (event == "ping") return "ping: " + data["zen"].text();
   if (event == "workflow_run" || event == "workflow_job" || event == "check_run") {
     const View run = data[event];
-    return fmt::format("{} {}: {}", words(std::string(event)), run["name"].text(),
+    return fmt::format("{}: {}", trim(words(std::string(event)) + " " + run["name"].text()),
                        words(run["conclusion"].string().value_or(run["status"].text())));
   }
   const std::string actor = data["sender"]["login"].string().value_or("someone");

@@ -19,6 +19,7 @@ constexpr std::size_t kRequestOverheadBytes = 4 * kKiB;
 /// Less than the ten seconds after which GitHub gives up.
 constexpr Millis kStoreDeadline{8000};
 constexpr Millis kStoreTimePerMiB{1000};
+constexpr Millis kCheckInterval{250};
 constexpr Millis kRefusalLogInterval{10'000};
 constexpr std::size_t kMaxTeamBytes = 128;
 
@@ -88,7 +89,7 @@ class WebhookSource final : public Source {
   struct Pending {
     std::shared_ptr<Responder> responder;
     std::size_t bytes;
-    std::unique_ptr<Timer> deadline;
+    std::unique_ptr<Timer> timer;
     std::vector<std::string> ids;
     std::size_t unstored = 0;
     bool any_is_new = false;
@@ -154,14 +155,22 @@ class WebhookSource final : public Source {
     const auto pending = pending_.insert(pending_.end(), Pending{responder, bytes});
     pending->needs_200 = proof_->provider == Provider::linear ||
                          HookPath::parse(request.path).value_or(HookPath()).source == "linear";
-    pending->deadline = loop_.timer([this, pending] {
-      // It may still be stored, and the sender's next try is then a duplicate.
-      pending->responder->send(refused(unavailable("the queue could not store it in time")));
-    });
-    pending->deadline->start(kStoreDeadline + kStoreTimePerMiB * static_cast<int>(bytes / kMiB));
+    const Millis deadline =
+        loop_.uptime() + kStoreDeadline + kStoreTimePerMiB * static_cast<int>(bytes / kMiB);
+    pending->timer = loop_.timer([this, pending, deadline] { check_on(*pending, deadline); });
+    pending->timer->start(kCheckInterval);
     worker_.run([proof = proof_, shared = std::make_shared<const ServerRequest>(std::move(request)),
                  now = loop_.now()] { return read_request(*proof, *shared, now); },
                 [this, pending](Reading reading) { store(pending, std::move(reading)); });
+  }
+
+  /// A request that is given up on may still be stored, and the sender's next try is then a
+  /// duplicate.
+  void check_on(const Pending& pending, Millis deadline) {
+    std::string why = host_.why_not_taking();
+    if (why.empty() && loop_.uptime() >= deadline) why = "the queue could not store it in time";
+    why.empty() ? pending.timer->start(kCheckInterval)
+                : pending.responder->send(refused(unavailable(why)));
   }
 
   /// Only proven requests count, so that a stranger cannot use up a sender's allowance.
