@@ -1,11 +1,11 @@
 // Runs the bare loop and kite in turn, and exits 1 when kite misses a target. Start it with
 // scripts/bench; docs/performance.md has the method.
 
-import { statfsSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { measureBareLoop, measureKite } from "./receivers.mjs";
+import { requireDisk } from "./run.mjs";
 import { WORKLOADS, serialise } from "./workloads.mjs";
 
 const USAGE = `Usage: scripts/bench [--rounds N] [--events N] [--workload ${Object.keys(WORKLOADS).join("|")}] [--dir DIR]`;
@@ -13,8 +13,6 @@ const MAX_PEAK_MIB = 48;
 const MAX_ROUNDS = 50;
 // A stream is held in memory several times over.
 const MAX_COUNT_FACTOR = 5;
-const TMPFS_MAGIC = 0x01021994;
-const RAMFS_MAGIC = 0x858458f6;
 
 function wholeNumber(flag, text, max) {
   if (!/^[1-9]\d*$/.test(text) || Number(text) > max) throw new Error(`${flag} takes a number from 1 to ${max}`);
@@ -27,9 +25,7 @@ function readOptions() {
     options: { kite: text, bare: text, dir: text, rounds: text, events: text, workload: text },
   });
   if (!values.kite || !values.bare || !values.dir) throw new Error("--kite, --bare and --dir are required");
-  if ([TMPFS_MAGIC, RAMFS_MAGIC].includes(statfsSync(values.dir).type)) {
-    throw new Error(`${values.dir} is in memory, where a sync costs nothing; give --dir a folder on a disk`);
-  }
+  requireDisk(values.dir);
   const workloads = (values.workload ? [values.workload] : Object.keys(WORKLOADS)).map((name) => {
     if (!Object.hasOwn(WORKLOADS, name)) throw new Error(`there is no workload "${name}"`);
     const { count } = WORKLOADS[name];

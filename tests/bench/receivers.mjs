@@ -16,7 +16,7 @@ async function eventsPerSecond(link, stream, finished) {
   return stream.count / ((performance.now() - started) / 1000);
 }
 
-function peakMemoryMib(pid) {
+export function peakMemoryMib(pid) {
   const [, kib] = /^VmHWM:\s*(\d+) kB$/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"));
   return Number(kib) / 1024;
 }

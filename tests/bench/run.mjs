@@ -1,12 +1,20 @@
 // One measurement's lifetime: a deadline, its processes and folders, and their clean-up.
 
 import { spawn } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync, statfsSync } from "node:fs";
 import { join } from "node:path";
 
 const RUN_DEADLINE_MS = 120_000;
 const STDERR_TAIL_CHARS = 4000;
 const STOP_SIGNALS = ["SIGINT", "SIGTERM"];
+const TMPFS_MAGIC = 0x01021994;
+const RAMFS_MAGIC = 0x858458f6;
+
+export function requireDisk(dir) {
+  if ([TMPFS_MAGIC, RAMFS_MAGIC].includes(statfsSync(dir).type)) {
+    throw new Error(`${dir} is in memory, where a sync costs nothing; give --dir a folder on a disk`);
+  }
+}
 
 class Run {
   #abort = new AbortController();

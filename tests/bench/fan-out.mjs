@@ -1,0 +1,160 @@
+// Posts GitHub's payloads to `kite serve` while 200 clients are connected, one of which never reads.
+// Exits 1 when a reader misses an event or kite passes its memory bound; docs/performance.md has the method.
+
+import { once } from "node:events";
+import http from "node:http";
+import { createRequire } from "node:module";
+import { resolve } from "node:path";
+import { createInterface } from "node:readline";
+import { parseArgs } from "node:util";
+import WebSocket from "ws";
+import { peakMemoryMib } from "./receivers.mjs";
+import { requireDisk, withRun } from "./run.mjs";
+
+const USAGE = "Usage: node tests/bench/fan-out.mjs --kite BIN --dir DIR [--events N]";
+const CLIENTS = 200;
+const DEFAULT_EVENTS = 329 * 24;
+const MAX_PEAK_MIB = 64;
+const SENDERS = 16;
+const ACK_EVERY = 64;
+// Parsing gigabytes of JSON would measure Node.js. The seq and the id are in a message's first bytes.
+const HEAD_BYTES = 128;
+const HEAD = /^\{"type":"event","seq":(\d+),.*?"id":"delivery-(\d+)"/;
+const ENV = { KITE_API_KEY: "bench-key", KITE_HOOK_TOKEN: "bench-token" };
+const MIB = 1024 * 1024;
+
+const payloads = createRequire(import.meta.url)("@octokit/webhooks-examples").flatMap(({ name, examples }) =>
+  examples.map((example) => ({ name, body: Buffer.from(JSON.stringify(example)) })),
+);
+
+function readOptions() {
+  const text = { type: "string" };
+  const { values } = parseArgs({ options: { kite: text, dir: text, events: text } });
+  if (!values.kite || !values.dir) throw new Error("--kite and --dir are required");
+  if (!/^[1-9]\d{0,5}$/.test(values.events ?? DEFAULT_EVENTS)) throw new Error("--events takes a number from 1 to 999999");
+  requireDisk(values.dir);
+  return { kite: resolve(values.kite), dir: resolve(values.dir), count: Number(values.events ?? DEFAULT_EVENTS) };
+}
+
+function addressOf(child) {
+  return new Promise((found) => {
+    createInterface({ input: child.stderr }).on("line", (line) => {
+      const match = /listening on http:\/\/(\S+)/.exec(line);
+      if (match) found(match[1]);
+    });
+  });
+}
+
+async function join(run, address, id) {
+  const socket = new WebSocket(`ws://${address}/ws`, { skipUTF8Validation: true });
+  socket.on("error", (error) => run.fail(error));
+  run.defer(() => socket.terminate());
+  await once(socket, "open");
+  socket.send(JSON.stringify({ type: "connect", version: 1, token: ENV.KITE_API_KEY, client_id: id }));
+  const [answer] = await once(socket, "message");
+  if (JSON.parse(answer).type !== "connected") throw new Error(`client ${id} was answered ${answer}`);
+  return socket;
+}
+
+/** The first reader to see a seq notes its event in `stream`, and the others must see the same. */
+function readAll(socket, count, stream) {
+  return new Promise((done, fail) => {
+    let seen = 0;
+    socket.on("close", (code) => fail(new Error(`a reader was dropped with ${code} after ${seen} events`)));
+    socket.on("message", (message) => {
+      const head = message.latin1Slice(0, Math.min(HEAD_BYTES, message.length));
+      const [, seq, id] = HEAD.exec(head) ?? [];
+      const expected = (stream[seen++] ??= { id, bytes: message.length });
+      if (Number(seq) !== seen || id !== expected.id || message.length !== expected.bytes) {
+        fail(new Error(`a reader's message ${seen} is not the expected event: ${head}`));
+      }
+      if (seen % ACK_EVERY === 0) socket.send(`{"type":"ack","seq":${seq}}`);
+      if (seen === count) done();
+    });
+  });
+}
+
+/** Sender `s` posts the numbers s, s + SENDERS and so on, each after the answer to the last. */
+async function send(address, agent, sender, count) {
+  for (let n = sender; n < count; n += SENDERS) {
+    const { name, body } = payloads[n % payloads.length];
+    const headers = {
+      authorization: `Bearer ${ENV.KITE_HOOK_TOKEN}`,
+      "content-type": "application/json",
+      "x-github-event": name,
+      "x-github-delivery": `delivery-${n}`,
+    };
+    const request = http.request(`http://${address}/hooks/github`, { method: "POST", agent, headers });
+    const [response] = await once(request.end(body), "response");
+    await once(response.resume(), "end");
+    if (response.statusCode !== 202) throw new Error(`webhook ${n} was answered ${response.statusCode}`);
+  }
+}
+
+function checkOrder(stream) {
+  const next = Array.from({ length: SENDERS }, (_, sender) => sender);
+  for (const { id } of stream) {
+    if (Number(id) !== next[id % SENDERS]) throw new Error(`webhook ${id} came in place of ${next[id % SENDERS]}`);
+    next[id % SENDERS] += SENDERS;
+  }
+}
+
+async function measure(run, { kite, dir, count }) {
+  const home = run.makeFolder(dir);
+  const { child, closed } = run.spawn(kite, ["serve", "--listen", "127.0.0.1:0", "--queue", "queue.db"], {
+    cwd: home,
+    env: { HOME: home, ...ENV },
+  });
+  const address = await addressOf(child);
+  const [stalled, ...readers] = await Promise.all(Array.from({ length: CLIENTS }, (_, n) => join(run, address, `c${n}`)));
+  stalled.pause();
+  const agent = new http.Agent({ keepAlive: true });
+  run.defer(() => agent.destroy());
+
+  const stream = [];
+  const started = performance.now();
+  const elapsed = () => (performance.now() - started) / 1000;
+  const [postingSeconds] = await Promise.all([
+    Promise.all(Array.from({ length: SENDERS }, (_, sender) => send(address, agent, sender, count))).then(elapsed),
+    ...readers.map((socket) => readAll(socket, count, stream)),
+  ]);
+  const seconds = elapsed();
+  const peakMib = peakMemoryMib(child.pid);
+  checkOrder(stream);
+  child.kill("SIGTERM");
+  await closed;
+  return { seconds, postingSeconds, peakMib, streamMib: stream.reduce((sum, { bytes }) => sum + bytes, 0) / MIB };
+}
+
+function report(count, { seconds, postingSeconds, peakMib, streamMib }) {
+  const whole = (value) => Math.round(value).toLocaleString("en-US");
+  const readers = CLIENTS - 1;
+  const met = peakMib <= MAX_PEAK_MIB;
+  console.log(`
+fan-out: ${whole(count)} webhooks, ${whole(streamMib)} MiB for each of ${CLIENTS} clients, one of which never reads
+${whole(count / seconds)} webhooks a second reached every reader, in ${seconds.toFixed(1)} s
+${whole((count * readers) / seconds)} messages and ${whole((streamMib * readers) / seconds)} MiB a second in all
+the last reader finished ${(seconds - postingSeconds).toFixed(2)} s after the last 202
+
+met     fan-out: ${readers} readers got every event, in order
+${met ? "met   " : "MISSED"}  fan-out: peak RSS ${peakMib.toFixed(1)} MiB, target at most ${MAX_PEAK_MIB} MiB`);
+  return met;
+}
+
+async function main() {
+  let options;
+  try {
+    options = readOptions();
+  } catch (error) {
+    console.error(`${error.message}\n${USAGE}`);
+    return 2;
+  }
+  try {
+    return report(options.count, await withRun((run) => measure(run, options))) ? 0 : 1;
+  } catch (error) {
+    console.error(`The benchmark failed: ${error.message}`);
+    return 1;
+  }
+}
+
+process.exitCode = await main();
