@@ -13,7 +13,9 @@ import { requireDisk, withRun } from "./run.mjs";
 
 const USAGE = "Usage: node tests/bench/fan-out.mjs --kite BIN --dir DIR [--events N]";
 const CLIENTS = 200;
-const DEFAULT_EVENTS = 329 * 24;
+const DEFAULT_EVENTS = 329 * 5;
+// Posted before the readers join, since sending this much to all of them would take a minute.
+const BACKLOG_EVENTS = 329 * 24;
 const MAX_PEAK_MIB = 64;
 const SENDERS = 16;
 const ACK_EVERY = 64;
@@ -53,7 +55,16 @@ async function join(run, address, id) {
   socket.send(JSON.stringify({ type: "connect", version: 1, token: ENV.KITE_API_KEY, client_id: id }));
   const [answer] = await once(socket, "message");
   if (JSON.parse(answer).type !== "connected") throw new Error(`client ${id} was answered ${answer}`);
-  return socket;
+  return { socket, lastSeq: JSON.parse(answer).last_seq };
+}
+
+/** An event gets its seq just after its 202. */
+async function published(run, address, count) {
+  for (let lastSeq = 0; lastSeq < count; ) {
+    const probe = await join(run, address);
+    probe.socket.terminate();
+    lastSeq = probe.lastSeq;
+  }
 }
 
 /** The first reader to see a seq notes its event in `stream`, and the others must see the same. */
@@ -65,7 +76,7 @@ function readAll(socket, count, stream) {
       const head = message.latin1Slice(0, Math.min(HEAD_BYTES, message.length));
       const [, seq, id] = HEAD.exec(head) ?? [];
       const expected = (stream[seen++] ??= { id, bytes: message.length });
-      if (Number(seq) !== seen || id !== expected.id || message.length !== expected.bytes) {
+      if (Number(seq) !== BACKLOG_EVENTS + seen || id !== expected.id || message.length !== expected.bytes) {
         fail(new Error(`a reader's message ${seen} is not the expected event: ${head}`));
       }
       if (seen % ACK_EVERY === 0) socket.send(`{"type":"ack","seq":${seq}}`);
@@ -75,14 +86,14 @@ function readAll(socket, count, stream) {
 }
 
 /** Sender `s` posts the numbers s, s + SENDERS and so on, each after the answer to the last. */
-async function send(address, agent, sender, count) {
+async function send(address, agent, prefix, sender, count) {
   for (let n = sender; n < count; n += SENDERS) {
     const { name, body } = payloads[n % payloads.length];
     const headers = {
       authorization: `Bearer ${ENV.KITE_HOOK_TOKEN}`,
       "content-type": "application/json",
       "x-github-event": name,
-      "x-github-delivery": `delivery-${n}`,
+      "x-github-delivery": `${prefix}-${n}`,
     };
     const request = http.request(`http://${address}/hooks/github`, { method: "POST", agent, headers });
     const [response] = await once(request.end(body), "response");
@@ -106,17 +117,21 @@ async function measure(run, { kite, dir, count }) {
     env: { HOME: home, ...ENV },
   });
   const address = await addressOf(child);
-  const [stalled, ...readers] = await Promise.all(Array.from({ length: CLIENTS }, (_, n) => join(run, address, `c${n}`)));
-  stalled.pause();
+  (await join(run, address, "stalled")).socket.pause();
   const agent = new http.Agent({ keepAlive: true });
   run.defer(() => agent.destroy());
+  const sendAll = (prefix, total) =>
+    Promise.all(Array.from({ length: SENDERS }, (_, sender) => send(address, agent, prefix, sender, total)));
+  await sendAll("backlog", BACKLOG_EVENTS);
+  await published(run, address, BACKLOG_EVENTS);
+  const readers = await Promise.all(Array.from({ length: CLIENTS - 1 }, (_, n) => join(run, address, `reader-${n}`)));
 
   const stream = [];
   const started = performance.now();
   const elapsed = () => (performance.now() - started) / 1000;
   const [postingSeconds] = await Promise.all([
-    Promise.all(Array.from({ length: SENDERS }, (_, sender) => send(address, agent, sender, count))).then(elapsed),
-    ...readers.map((socket) => readAll(socket, count, stream)),
+    sendAll("delivery", count).then(elapsed),
+    ...readers.map(({ socket }) => readAll(socket, count, stream)),
   ]);
   const seconds = elapsed();
   const peakMib = peakMemoryMib(child.pid);
@@ -131,7 +146,8 @@ function report(count, { seconds, postingSeconds, peakMib, streamMib }) {
   const readers = CLIENTS - 1;
   const met = peakMib <= MAX_PEAK_MIB;
   console.log(`
-fan-out: ${whole(count)} webhooks, ${whole(streamMib)} MiB for each of ${CLIENTS} clients, one of which never reads
+fan-out: ${whole(count)} webhooks, ${whole(streamMib)} MiB for each of ${CLIENTS} clients
+one client never reads, and is ${whole(BACKLOG_EVENTS + count)} events behind at the end
 ${whole(count / seconds)} webhooks a second reached every reader, in ${seconds.toFixed(1)} s
 ${whole((count * readers) / seconds)} messages and ${whole((streamMib * readers) / seconds)} MiB a second in all
 the last reader finished ${(seconds - postingSeconds).toFixed(2)} s after the last 202
