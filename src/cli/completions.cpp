@@ -94,6 +94,7 @@ std::string bash_script(const std::vector<Place>& places) {
     std::vector<std::string> commands;
     for (const Command& sub : command->subcommands) commands.push_back(sub.name);
     std::vector<std::string> names;
+    names.reserve(flags.size());
     for (const Flag& flag : flags) names.push_back(flag.name + (flag.value.empty() ? "" : "="));
     descriptions += fmt::format("    '{}') commands='{}' flags='{}' ;;\n", path,
                                 fmt::join(commands, " "), fmt::join(names, " "));

@@ -15,7 +15,7 @@ constexpr Millis kPatience{5000};
 ListenAddress admin_address(const Arguments& arguments) {
   auto text = arguments.text("--admin");
   if (!text && (arguments.has("--manifest") || file_exists(manifest_path(arguments)))) {
-    text = Manifest::load(manifest_path(arguments)).admin_address();
+    text = Manifest::for_serving(manifest_path(arguments)).admin_address();
   }
   if (!text) throw UsageError("give --admin ADDR, or a manifest that has admin.listen");
   ListenAddress address;

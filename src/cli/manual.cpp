@@ -16,7 +16,8 @@ kite \- relay CloudEvents to an agent through a durable local queue
 .I command
 .RI [ options ]
 .SH DESCRIPTION
-kite takes CloudEvents from a WebSocket relay, stores them on disk, filters and scores them,
+kite takes webhooks, or CloudEvents from a WebSocket relay, stores them on disk,
+filters and scores them,
 and hands them to the sinks that a manifest names.
 An event that it has acknowledged reaches every sink it is meant for,
 or stays in the queue with the reason why not.
@@ -25,6 +26,10 @@ or stays in the queue with the reason why not.
 writes a manifest, and
 .B kite reference
 lists its keys.
+.B kite serve
+is a relay, and
+.B kite send
+posts a sample webhook to it.
 .SH OPTIONS
 .TP
 \fB\-V\fR, \fB\-\-version\fR
@@ -45,12 +50,18 @@ may name a file that holds the key.
 .B KITE_CLIENT_ID
 The name under which the relay remembers what was acknowledged.
 .TP
+.B KITE_HOOK_TOKEN
+The token that kite serve asks of webhooks, and that kite send gives.
+.TP
 .B KITE_DATA_DIR
 Where queues are kept.
 .TP
 .B NOTIFY_SOCKET
 Where to tell systemd that kite is ready or stopping.
 .SH FILES
+.TP
+.I ~/.config/kite/serve.toml
+The address and credentials of kite serve.
 .TP
 .I kite.json
 The default manifest, in the working directory.
@@ -66,7 +77,9 @@ if that is set.
 SIGTERM and SIGINT stop kite, and unfinished events stay in the queue.
 SIGHUP makes
 .B kite run
-reload its manifest and reopen its files.
+and
+.B kite serve
+reload their manifest and reopen their files; it stops stream, proxy and listen.
 .SH EXIT STATUS
 0 for success, 1 for a failure, and 2 for a wrong command line or manifest.
 )roff";

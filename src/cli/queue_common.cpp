@@ -11,7 +11,7 @@ namespace {
 
 std::optional<std::string> queue_of_local_manifest() {
   try {
-    std::string path = Manifest::load("kite.json").queue_path();
+    std::string path = Manifest::for_serving("kite.json").queue_path();
     if (file_exists(path)) return path;
   } catch (const UsageError&) {
     // It was only a guess, and a broken manifest must not keep anyone from their queue.
@@ -42,7 +42,8 @@ std::vector<Flag> with_queue_flags(std::vector<Flag> flags) {
 std::string find_queue(const Arguments& arguments) {
   std::optional<std::string> path = arguments.text("--queue");
   if (const auto manifest = arguments.text("--manifest"); manifest && !path) {
-    path = Manifest::load(*manifest).queue_path();
+    // The laxer reading, because the manifest may be one for `kite serve`.
+    path = Manifest::for_serving(manifest).queue_path();
   }
   if (!path) path = queue_of_local_manifest();
   if (!path) return only_queue();

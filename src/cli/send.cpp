@@ -14,7 +14,8 @@
 namespace kite::cli {
 namespace {
 
-constexpr Millis kPatience{30'000};
+/// Longer than the relay itself waits to store the largest body.
+constexpr Millis kPatience{60'000};
 
 /// Where to post, and how to prove it.
 struct Hook {
@@ -169,6 +170,11 @@ int send(const Arguments& arguments) {
     throw UsageError("--source: expected lower-case letters, digits and -");
   HttpRequest request = request_for(arguments, hook);
   auto token = hook.proof ? hook.proof->credential : find_secret("KITE_HOOK_TOKEN");
+  if (!token && served.address && request.url.scheme == "http" && request.url.host == "localhost") {
+    // Dialled by its number, so that the token reaches no other loopback address.
+    const Url own = Url::parse("http://" + *served.address + request.url.path_and_query, {"http"});
+    if (own.is_loopback() && own.port == request.url.port) request.url = own;
+  }
   if (!token && served.is_at(request.url)) token = served.hook_token;
   if (token && !(hook.proof && hook.proof->key))
     request.headers.emplace_back("authorization", "Bearer " + *token);

@@ -137,7 +137,9 @@ bool ServedSettings::is_at(const Url& url) const {
   if (!address) return false;
   const ListenAddress own = ListenAddress::parse(*address);
 
-  return (own.host == url.host || (own.is_loopback() && url.is_loopback())) && own.port == url.port;
+  // Another user can listen on another loopback address. A WebSocket tries 127.0.0.1 first.
+  const bool is_alias = url.scheme == "ws" && url.host == "localhost" && own.host == "127.0.0.1";
+  return (own.host == url.host || is_alias) && own.port == url.port;
 }
 
 std::optional<std::string> served_settings_path() {

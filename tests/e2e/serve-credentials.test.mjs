@@ -11,15 +11,15 @@ const STORE = ".config/kite/serve.toml";
 const stored = (box, name) => new RegExp(`^${name} = "(.*)"$`, "m").exec(box.read(STORE))[1];
 
 /** Some other relay, which notes the first message of each connection. */
-async function startStranger(box) {
-  const server = new WebSocketServer({ host: "127.0.0.1", port: 0 });
+async function startStranger(box, host = "127.0.0.1", port = 0) {
+  const server = new WebSocketServer({ host, port });
   const greetings = [];
   server.on("connection", (socket) => {
     socket.on("error", () => {}).once("message", (text) => greetings.push(String(text)));
   });
   box.defer(() => server.close());
   await once(server, "listening");
-  return { address: `127.0.0.1:${server.address().port}`, greetings };
+  return { address: `${host}:${server.address().port}`, greetings };
 }
 
 async function assertKeyIsKeptFrom(box, stranger) {
@@ -64,7 +64,25 @@ topic("the credentials of kite serve", () => {
     await assertKeyIsKeptFrom(box, await startStranger(box));
   });
 
-  scenario("nor when kite serve was given port 0", async (box) => {
+  scenario("nor to the same port of another loopback address", async (box) => {
+    const served = await startServe(box, { env: {} });
+    await assertKeyIsKeptFrom(box, await startStranger(box, "127.0.0.2", Number(served.address.split(":")[1])));
+  });
+
+  scenario("kite send finds the token for localhost too", async (box) => {
+    const served = await startServe(box, { env: {} });
+    const url = `http://${served.address.replace("127.0.0.1", "localhost")}`;
+    assert.match((await kiteCommand(box, ["send", "--url", url])).stdout, /^Accepted/);
+  });
+
+  scenario("queue commands take the relay's manifest, which needs no sink", async (box) => {
+    box.write("relay.json", JSON.stringify({ name: "serve" }));
+    await (await startServe(box)).publish(event("e1"));
+    const listed = await kiteCommand(box, ["queue", "list", "--json", "--manifest", "relay.json"]);
+    assert.deepEqual(JSON.parse(listed.stdout).map(({ id }) => id), ["e1"]);
+  });
+
+  scenario("they are not sent elsewhere when kite serve was given port 0", async (box) => {
     await startServe(box, { env: {}, listen: "127.0.0.1:0" });
     await assertKeyIsKeptFrom(box, await startStranger(box));
   });
