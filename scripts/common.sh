@@ -37,11 +37,12 @@ configure() {
   [[ -f $build_dir/build.ninja ]] || meson setup "$@" "$build_dir" "$root"
 }
 
-# A directory that was configured before doctest was installed has no unit tests until it is told.
+# A directory that was configured before doctest was installed remembers that it was missing, even
+# through a reconfiguration. ccache makes starting afresh cheap.
 configure_with_tests() {
   configure -Dtests=enabled || return
   grep -qs '"name": "tests", "value": "enabled"' "$build_dir/meson-info/intro-buildoptions.json" ||
-    meson setup --reconfigure -Dtests=enabled "$build_dir" "$root"
+    meson setup --wipe -Dtests=enabled "$build_dir" "$root"
 }
 
 # Sets $binary to KITE_BIN, or else to a freshly built kite.

@@ -26,6 +26,7 @@ Check without_effect(std::vector<std::string> options) {
   };
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): overrides keep the callback.
 std::unique_ptr<Attempt> Sink::deliver_batch(std::span<const Delivery> /*batch*/, Done /*done*/) {
   throw std::logic_error("a sink with a batch window must implement deliver_batch");
 }
