@@ -16,7 +16,7 @@ constexpr std::string_view kFullManifest = R"(
 "sources" : [ { "type" : "relay" , "url" : "wss://relay.test/ws" , "ping_interval" : "5s" } ] ,
 "sink" : { "type" : "exec" , "command" : "cat" , "batch" : "1s" , "concurrency" : 2 ,
 "retry" : { "max_attempts" : 3 , "multiplier" : 1.5 } } ,
-"filters" : { "drop" : [ { "actor" : "*[bot]" } ] ,
+"filters" : { "drop" : [ { "actor" : "*\\[bot\\]" } ] ,
 "keep_only" : [ { "where" : { "data.items[0].n" : { "gte" : 1 } } } ] } ,
 "enrichment" : [ { "match" : { "source" : "github" } , "run" : "true" , "timeout" : "9s" } ] ,
 "scoring" : { "rules" : [ { "paths" : [ "src/{a,b}/**" ] , "importance" : "high" } ] ,
