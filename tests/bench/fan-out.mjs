@@ -9,7 +9,7 @@ import { createInterface } from "node:readline";
 import { parseArgs } from "node:util";
 import WebSocket from "ws";
 import { peakMemoryMib } from "./receivers.mjs";
-import { requireDisk, withRun } from "./run.mjs";
+import { exitStatusOf, requireDisk, withRun } from "./run.mjs";
 
 const USAGE = "Usage: node tests/bench/fan-out.mjs --kite BIN --dir DIR [--events N]";
 const CLIENTS = 200;
@@ -157,20 +157,6 @@ ${met ? "met   " : "MISSED"}  fan-out: peak RSS ${peakMib.toFixed(1)} MiB, targe
   return met;
 }
 
-async function main() {
-  let options;
-  try {
-    options = readOptions();
-  } catch (error) {
-    console.error(`${error.message}\n${USAGE}`);
-    return 2;
-  }
-  try {
-    return report(options.count, await withRun((run) => measure(run, options))) ? 0 : 1;
-  } catch (error) {
-    console.error(`The benchmark failed: ${error.message}`);
-    return 1;
-  }
-}
-
-process.exitCode = await main();
+process.exitCode = await exitStatusOf(USAGE, readOptions, async (options) =>
+  report(options.count, await withRun((run) => measure(run, options))),
+);

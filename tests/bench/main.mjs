@@ -5,7 +5,7 @@ import { availableParallelism, cpus } from "node:os";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { measureBareLoop, measureKite } from "./receivers.mjs";
-import { requireDisk } from "./run.mjs";
+import { exitStatusOf, requireDisk } from "./run.mjs";
 import { WORKLOADS, serialise } from "./workloads.mjs";
 
 const USAGE = `Usage: scripts/bench [--rounds N] [--events N] [--workload ${Object.keys(WORKLOADS).join("|")}] [--dir DIR]`;
@@ -96,27 +96,13 @@ async function measureWorkload(workload, options) {
   return [rate, memory];
 }
 
-async function main() {
-  let options;
-  try {
-    options = readOptions();
-  } catch (error) {
-    console.error(`${error.message}\n${USAGE}`);
-    return 2;
-  }
-
+async function measureAll(options) {
   console.log(`${availableParallelism()} cores of ${cpus()[0].model}, Node.js ${process.versions.node}`);
   const targets = [];
-  try {
-    for (const workload of options.workloads) targets.push(...(await measureWorkload(workload, options)));
-  } catch (error) {
-    console.error(`The benchmark failed: ${error.message}`);
-    return 1;
-  }
-
+  for (const workload of options.workloads) targets.push(...(await measureWorkload(workload, options)));
   console.log();
   for (const { met, text } of targets) console.log(`${met ? "met   " : "MISSED"}  ${text}`);
-  return targets.every(({ met }) => met) ? 0 : 1;
+  return targets.every(({ met }) => met);
 }
 
-process.exitCode = await main();
+process.exitCode = await exitStatusOf(USAGE, readOptions, measureAll);

@@ -93,3 +93,20 @@ class Run {
 export function withRun(body) {
   return new Run().execute(body);
 }
+
+/** Gives a benchmark's exit status. `measure` resolves to whether every target was met. */
+export async function exitStatusOf(usage, readOptions, measure) {
+  let options;
+  try {
+    options = readOptions();
+  } catch (error) {
+    console.error(`${error.message}\n${usage}`);
+    return 2;
+  }
+  try {
+    return (await measure(options)) ? 0 : 1;
+  } catch (error) {
+    console.error(`The benchmark failed: ${error.message}`);
+    return 1;
+  }
+}
