@@ -1,53 +1,72 @@
-// Reads a socket sink and checks every byte, which also proves the count and the order.
+// Reads events from a socket and checks every byte, which also proves the count and the order.
 
 import { once } from "node:events";
-import { connect } from "node:net";
+import { connect, createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 
 const READ_BUFFER_BYTES = 256 * 1024;
 const CONNECT_RETRY_MS = 10;
 
-function countLines(bytes) {
-  let lines = 0;
-  for (let at = bytes.indexOf("\n"); at !== -1; at = bytes.indexOf("\n", at + 1)) lines++;
-  return lines;
-}
+export class Consumer {
+  #run;
+  #awaited = [];
+  #goodBytes = 0;
 
-async function connectWhenListening(run, options) {
-  for (;;) {
-    const socket = connect(options);
-    try {
-      await once(socket, "connect");
-      return socket;
-    } catch (error) {
-      if (error.code !== "ENOENT" && error.code !== "ECONNREFUSED") throw error;
-      await sleep(CONNECT_RETRY_MS, undefined, { signal: run.signal });
+  constructor(run) {
+    this.#run = run;
+    run.onFailure(() => `The consumer had read ${this.#goodBytes} good bytes.`);
+  }
+
+  /** Resolves to the time at which the last of `lines` is read. A byte that is not expected fails the run. */
+  expect(lines) {
+    return new Promise((finish) => this.#awaited.push({ lines, offset: 0, finish }));
+  }
+
+  /** Waits for something to listen at `path`. */
+  async connect(path) {
+    const onread = {
+      buffer: Buffer.alloc(READ_BUFFER_BYTES),
+      callback: (size, buffer) => this.#check(buffer.subarray(0, size)),
+    };
+    for (;;) {
+      const socket = connect({ path, onread });
+      try {
+        await once(socket, "connect");
+        return this.#own(socket);
+      } catch (error) {
+        if (error.code !== "ENOENT" && error.code !== "ECONNREFUSED") throw error;
+        await sleep(CONNECT_RETRY_MS, undefined, { signal: this.#run.signal });
+      }
     }
   }
-}
 
-/** `done` resolves when all of `expected` has been read. Any other byte fails the run. */
-export async function startConsumer(run, path, expected) {
-  let offset = 0;
-  let finish;
-  const done = new Promise((resolve) => {
-    finish = resolve;
-  });
+  /** For a program that dials out. `connected` resolves when it has. */
+  async listen() {
+    const server = createServer((socket) => this.#own(socket.on("data", (bytes) => this.#check(bytes))));
+    this.#run.defer(() => server.close());
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    return { port: server.address().port, connected: once(server, "connection") };
+  }
 
-  const callback = (size, buffer) => {
-    if (!buffer.subarray(0, size).equals(expected.subarray(offset, offset + size))) {
-      run.fail(new Error("the consumer read something other than the next event"));
-      return false;
+  #own(socket) {
+    socket.on("error", (error) => this.#run.fail(error));
+    this.#run.defer(() => socket.destroy());
+  }
+
+  #check(bytes) {
+    const now = performance.now();
+    for (let at = 0; at < bytes.length; ) {
+      const next = this.#awaited[0];
+      const size = next ? Math.min(bytes.length - at, next.lines.length - next.offset) : 0;
+      if (!next || bytes.compare(next.lines, next.offset, next.offset + size, at, at + size) !== 0) {
+        this.#run.fail(new Error("the consumer read something other than the next event"));
+        return false;
+      }
+      at += size;
+      next.offset += size;
+      this.#goodBytes += size;
+      if (next.offset === next.lines.length) this.#awaited.shift().finish(now);
     }
-    offset += size;
-    if (offset === expected.length) finish();
     return true;
-  };
-
-  const onread = { buffer: Buffer.alloc(READ_BUFFER_BYTES), callback };
-  const socket = await connectWhenListening(run, { path, onread });
-  socket.on("error", (error) => run.fail(error));
-  run.defer(() => socket.destroy());
-  run.onFailure(() => `The consumer had read ${countLines(expected.subarray(0, offset))} good lines.`);
-  return { done };
+  }
 }

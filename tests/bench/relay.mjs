@@ -1,29 +1,28 @@
 // A relay on loopback for one client and one run.
 
-import { on, once } from "node:events";
+import { once } from "node:events";
 import { WebSocketServer } from "ws";
 
 class Link {
   #socket;
   #tcp;
-  #messages;
+  #greeting;
+  #awaited = [];
 
-  constructor(socket, tcp) {
+  constructor(run, socket, tcp) {
     this.#socket = socket;
     this.#tcp = tcp;
-    this.#messages = on(socket, "message");
-  }
-
-  async #receive(type) {
-    for (;;) {
-      const { value } = await this.#messages.next();
-      const message = JSON.parse(value[0]);
-      if (message.type === type) return message;
-    }
+    this.#greeting = new Promise((greeted) => {
+      socket.on("message", (text) => {
+        const message = JSON.parse(text);
+        if (message.type === "connect") greeted(message);
+        if (message.type === "ack") this.#settle(run, message.seq);
+      });
+    });
   }
 
   async handshake() {
-    const { client_id } = await this.#receive("connect");
+    const { client_id } = await this.#greeting;
     this.#socket.send(JSON.stringify({ type: "connected", last_seq: 0, client_id }));
   }
 
@@ -32,10 +31,16 @@ class Link {
     this.#tcp.write(frames);
   }
 
-  async acknowledged(lastSeq) {
-    let seq = 0;
-    while (seq < lastSeq) ({ seq } = await this.#receive("ack"));
-    if (seq !== lastSeq) throw new Error(`got an ack for ${seq}, but the last event is ${lastSeq}`);
+  /** Sends a stream, and resolves when all of it is acknowledged. */
+  store({ frames, last }) {
+    this.send(frames);
+    return new Promise((finish) => this.#awaited.push({ last, finish }));
+  }
+
+  #settle(run, seq) {
+    const newest = this.#awaited.at(-1)?.last;
+    if (seq > newest) run.fail(new Error(`got an ack for ${seq}, but the last event is ${newest}`));
+    while (this.#awaited[0]?.last <= seq) this.#awaited.shift().finish();
   }
 }
 
@@ -47,6 +52,7 @@ export async function startRelay(run) {
     server.close();
   });
   await once(server, "listening");
-  const link = once(server, "connection").then(([socket, request]) => new Link(socket, request.socket));
-  return { port: server.address().port, link };
+  const link = once(server, "connection").then(([socket, request]) => new Link(run, socket, request.socket));
+  const { port } = server.address();
+  return { port, url: `ws://127.0.0.1:${port}/ws`, link };
 }

@@ -16,6 +16,9 @@ export function requireDisk(dir) {
   }
 }
 
+/** The user asked to stop, so no further measure may start. */
+export class Interruption extends Error {}
+
 class Run {
   #abort = new AbortController();
   #cleanups = [];
@@ -45,8 +48,8 @@ class Run {
   }
 
   /** The child sees only `env`, so the caller's relay settings and proxies cannot reach it. */
-  spawn(program, args, { cwd, env = {} } = {}) {
-    const child = spawn(program, args, { cwd, env, stdio: ["ignore", "pipe", "pipe"] });
+  spawn(program, args, { cwd, env = {}, stdout = "pipe" } = {}) {
+    const child = spawn(program, args, { cwd, env, stdio: ["ignore", stdout, "pipe"] });
     let stderr = "";
     child.stderr.on("data", (text) => {
       stderr = (stderr + text).slice(-STDERR_TAIL_CHARS);
@@ -66,19 +69,17 @@ class Run {
     return { child, closed };
   }
 
-  async execute(body) {
+  async execute(body, deadlineMs) {
     const failed = new Promise((_, reject) => {
       this.signal.addEventListener("abort", () => reject(this.signal.reason));
     });
-    const deadline = setTimeout(
-      () => this.fail(new Error(`no result after ${RUN_DEADLINE_MS / 1000} s`)),
-      RUN_DEADLINE_MS,
-    );
-    const interrupt = (signal) => this.fail(new Error(`stopped by ${signal}`));
+    const deadline = setTimeout(() => this.fail(new Error(`no result after ${deadlineMs / 1000} s`)), deadlineMs);
+    const interrupt = (signal) => this.fail(new Interruption(`stopped by ${signal}`));
     for (const signal of STOP_SIGNALS) process.on(signal, interrupt);
     try {
       return await Promise.race([failed, body(this)]);
     } catch (cause) {
+      if (cause instanceof Interruption) throw cause;
       const lines = [cause.message, ...this.#notes.map((note) => note())];
       throw new Error(lines.filter(Boolean).join("\n"), { cause });
     } finally {
@@ -90,23 +91,6 @@ class Run {
   }
 }
 
-export function withRun(body) {
-  return new Run().execute(body);
-}
-
-/** Gives a benchmark's exit status. `measure` resolves to whether every target was met. */
-export async function exitStatusOf(usage, readOptions, measure) {
-  let options;
-  try {
-    options = readOptions();
-  } catch (error) {
-    console.error(`${error.message}\n${usage}`);
-    return 2;
-  }
-  try {
-    return (await measure(options)) ? 0 : 1;
-  } catch (error) {
-    console.error(`The benchmark failed: ${error.message}`);
-    return 1;
-  }
+export function withRun(body, deadlineMs = RUN_DEADLINE_MS) {
+  return new Run().execute(body, deadlineMs);
 }

@@ -1,4 +1,4 @@
-// The events that the benchmark sends. All bytes are made here, before any clock starts.
+// The events that the benchmark sends. The bytes of a timed run are made here, before its clock starts.
 
 import { createRequire } from "node:module";
 import { Sender } from "ws";
@@ -6,21 +6,25 @@ import { Sender } from "ws";
 const require = createRequire(import.meta.url);
 
 const SMALL_EVENT_BYTES = 480;
+const ID_NUMBER_DIGITS = 12;
+const CHUNKS_IN_A_RUN = 20;
 const TEXT_FRAME = { fin: true, opcode: 1, mask: false, readOnly: true, rsv1: false };
 const NEWLINE = Buffer.from("\n");
 
-function cloudEvent(seq, type, dataJson) {
+/** `data` is the payload as JSON, and `text` the whole event. */
+export function cloudEvent(seq, type, data, source = "https://github.com/octocat/hello-world") {
   // Scattered like real delivery ids; ascending ones would flatter the queue's index.
   const scattered = (Math.imul(seq, 0x9e3779b1) >>> 0).toString(16).padStart(8, "0");
+  const id = `${scattered}-0000-4000-8000-${String(seq).padStart(ID_NUMBER_DIGITS, "0")}`;
   const attributes = JSON.stringify({
     specversion: "1.0",
-    id: `${scattered}-0000-4000-8000-${String(seq).padStart(12, "0")}`,
-    source: "https://github.com/octocat/hello-world",
+    id,
+    source,
     type,
     time: "2025-01-01T00:00:00Z",
     datacontenttype: "application/json",
   });
-  return `${attributes.slice(0, -1)},"data":${dataJson}}`;
+  return { id, type, data, text: `${attributes.slice(0, -1)},"data":${data}}` };
 }
 
 function githubEvents() {
@@ -40,31 +44,47 @@ function smallEvents() {
     .join(" ");
   return (seq) => {
     const start = (seq * 31) % (filler.length - SMALL_EVENT_BYTES);
-    return withText(seq, filler.slice(start, start + SMALL_EVENT_BYTES - withText(seq, "").length));
+    return withText(seq, filler.slice(start, start + SMALL_EVENT_BYTES - withText(seq, "").text.length));
   };
 }
 
-/** `minRatio` is the share of the bare loop's rate that kite must reach, where there is such a target. */
+/** `count` is the events in one run of kite, and `eventAt(n)` gives the event with the number `n`. */
 export const WORKLOADS = {
-  github: { events: githubEvents, count: 329 * 40, minRatio: 0.6 },
-  small: { events: smallEvents, count: 150_000 },
+  github: { name: "github", title: "GitHub events", eventAt: githubEvents(), count: 329 * 40 },
+  small: { name: "small", title: "Small events", eventAt: smallEvents(), count: 100_000 },
 };
 
+/** The number that `cloudEvent` put into an id. */
+export function numberOf(id) {
+  return Number(id.slice(-ID_NUMBER_DIGITS));
+}
+
 /**
- * Serialises `count` events: `frames` is what the relay writes, `messageBytes` the size of the
- * messages in it, and `lines` what a socket consumer must read.
+ * Serialises events, whose seqs start at `first`. `frames` is what the relay writes,
+ * `messageBytes` the size of the messages in them, and `lines` what a socket consumer must read.
  */
-export function serialise(workload, count) {
-  const eventAt = workload.events();
-  const frames = [];
-  const lines = [];
-  let messageBytes = 0;
-  for (let seq = 1; seq <= count; seq++) {
-    const event = eventAt(seq);
-    const message = Buffer.from(`{"type":"event","seq":${seq},"event":${event}}`);
-    messageBytes += message.length;
-    frames.push(...Sender.frame(message, TEXT_FRAME));
-    lines.push(Buffer.from(event), NEWLINE);
-  }
-  return { count, messageBytes, frames: Buffer.concat(frames), lines: Buffer.concat(lines) };
+export function streamOf(events, first) {
+  const messages = events.map(({ text }, index) => Buffer.from(`{"type":"event","seq":${first + index},"event":${text}}`));
+  return {
+    first,
+    last: first + events.length - 1,
+    count: events.length,
+    messageBytes: messages.reduce((sum, { length }) => sum + length, 0),
+    frames: Buffer.concat(messages.flatMap((message) => Sender.frame(message, TEXT_FRAME))),
+    lines: Buffer.concat(events.flatMap(({ text }) => [Buffer.from(text), NEWLINE])),
+  };
+}
+
+export function eventsOf(workload, count, first = 1) {
+  return Array.from({ length: count }, (_, index) => workload.eventAt(first + index));
+}
+
+export function serialise(workload, count, first = 1) {
+  return streamOf(eventsOf(workload, count, first), first);
+}
+
+/** The events 1 to `count` as a series of streams, for when they would not fit in memory at once. */
+export function* inChunks(workload, count) {
+  const size = Math.ceil(workload.count / CHUNKS_IN_A_RUN);
+  for (let first = 1; first <= count; first += size) yield serialise(workload, Math.min(size, count - first + 1), first);
 }

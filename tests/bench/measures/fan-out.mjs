@@ -1,19 +1,16 @@
 // Posts GitHub's payloads to `kite serve` while 200 clients are connected, one of which never reads.
-// Exits 1 when a reader misses an event or kite passes its memory bound; docs/performance.md has the method.
 
 import { once } from "node:events";
 import http from "node:http";
 import { createRequire } from "node:module";
-import { resolve } from "node:path";
 import { createInterface } from "node:readline";
-import { parseArgs } from "node:util";
 import WebSocket from "ws";
-import { peakMemoryMib } from "./receivers.mjs";
-import { exitStatusOf, requireDisk, withRun } from "./run.mjs";
+import { peakMemoryMib } from "../proc.mjs";
+import { whole } from "../report.mjs";
+import { withRun } from "../run.mjs";
 
-const USAGE = "Usage: node tests/bench/fan-out.mjs --kite BIN --dir DIR [--events N]";
 const CLIENTS = 200;
-const DEFAULT_EVENTS = 329 * 5;
+const EVENTS = 329 * 5;
 // Posted before the readers join, since sending this much to all of them would take a minute.
 const BACKLOG_EVENTS = 329 * 24;
 const MAX_PEAK_MIB = 64;
@@ -28,15 +25,6 @@ const MIB = 1024 * 1024;
 const payloads = createRequire(import.meta.url)("@octokit/webhooks-examples").flatMap(({ name, examples }) =>
   examples.map((example) => ({ name, body: Buffer.from(JSON.stringify(example)) })),
 );
-
-function readOptions() {
-  const text = { type: "string" };
-  const { values } = parseArgs({ options: { kite: text, dir: text, events: text } });
-  if (!values.kite || !values.dir) throw new Error("--kite and --dir are required");
-  if (!/^[1-9]\d{0,5}$/.test(values.events ?? DEFAULT_EVENTS)) throw new Error("--events takes a number from 1 to 999999");
-  requireDisk(values.dir);
-  return { kite: resolve(values.kite), dir: resolve(values.dir), count: Number(values.events ?? DEFAULT_EVENTS) };
-}
 
 function addressOf(child) {
   return new Promise((found) => {
@@ -110,7 +98,7 @@ function checkOrder(stream) {
   }
 }
 
-async function measure(run, { kite, dir, count }) {
+async function fanOut(run, { kite, dir }, count) {
   const home = run.makeFolder(dir);
   const { child, closed } = run.spawn(kite, ["serve", "--listen", "127.0.0.1:0", "--queue", "queue.db"], {
     cwd: home,
@@ -141,22 +129,14 @@ async function measure(run, { kite, dir, count }) {
   return { seconds, postingSeconds, peakMib, streamMib: stream.reduce((sum, { bytes }) => sum + bytes, 0) / MIB };
 }
 
-function report(count, { seconds, postingSeconds, peakMib, streamMib }) {
-  const whole = (value) => Math.round(value).toLocaleString("en-US");
+export async function measure({ options, report }) {
+  const count = options.atMost(EVENTS);
   const readers = CLIENTS - 1;
-  const met = peakMib <= MAX_PEAK_MIB;
-  console.log(`
-fan-out: ${whole(count)} webhooks, ${whole(streamMib)} MiB for each of ${CLIENTS} clients
-one client never reads, and is ${whole(BACKLOG_EVENTS + count)} events behind at the end
-${whole(count / seconds)} webhooks a second reached every reader, in ${seconds.toFixed(1)} s
-${whole((count * readers) / seconds)} messages and ${whole((streamMib * readers) / seconds)} MiB a second in all
-the last reader finished ${(seconds - postingSeconds).toFixed(2)} s after the last 202
-
-met     fan-out: ${readers} readers got every event, in order
-${met ? "met   " : "MISSED"}  fan-out: peak RSS ${peakMib.toFixed(1)} MiB, target at most ${MAX_PEAK_MIB} MiB`);
-  return met;
+  report.heading(`fan-out: ${whole(count)} webhooks to ${readers} readers, and one client that never reads`);
+  const { seconds, postingSeconds, peakMib, streamMib } = await withRun((run) => fanOut(run, options, count));
+  report.figure("Fan-out: webhooks that reach every reader", count / seconds, "a second");
+  report.figure("Fan-out: messages in all", (count * readers) / seconds, "a second");
+  report.figure("Fan-out: bytes in all", (streamMib * readers) / seconds, "MiB a second");
+  report.figure("Fan-out: the last reader's lag after the last 202", (seconds - postingSeconds) * 1000, "ms");
+  report.figure("Fan-out: peak memory", peakMib, "MiB", { atMost: MAX_PEAK_MIB });
 }
-
-process.exitCode = await exitStatusOf(USAGE, readOptions, async (options) =>
-  report(options.count, await withRun((run) => measure(run, options))),
-);
