@@ -22,6 +22,18 @@ export class Consumer {
     return new Promise((finish) => this.#awaited.push({ lines, offset: 0, finish }));
   }
 
+  /** Expects the lines of each stream, and takes one from `streams` only when it has read those before. */
+  expectEach(streams) {
+    return new Promise((finishAll) => {
+      const awaitNext = () => {
+        const { done, value } = streams.next();
+        if (done) finishAll();
+        else this.#awaited.push({ lines: value.lines, offset: 0, finish: awaitNext });
+      };
+      awaitNext();
+    });
+  }
+
   /** Waits for something to listen at `path`. */
   async connect(path) {
     const onread = {

@@ -7,6 +7,7 @@
 import { readdirSync, writeFileSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
 import { basename } from "node:path";
+import { drawChart } from "./chart.mjs";
 import { readOptions, usage } from "./options.mjs";
 import { Report } from "./report.mjs";
 import { Interruption } from "./run.mjs";
@@ -45,6 +46,11 @@ async function main() {
   console.log(machine);
   const report = new Report(options.rounds);
   await takeMeasures(measures, options, report);
+  try {
+    if (options.chart) writeFileSync(options.chart, drawChart(report.figures));
+  } catch (error) {
+    report.fail("--chart", error);
+  }
   const passed = report.summarise();
 
   const { figures, failures } = report;
