@@ -1,0 +1,145 @@
+import assert from "node:assert/strict";
+import { describe, it } from "node:test";
+import { Check } from "./check.mjs";
+
+const MANIFEST = {
+  scoring: { dedup: { key: ["twin"] } },
+  filters: { drop: [{ type: "noise" }] },
+  enrichment: [{ match: { type: "hooked" } }],
+  sinks: [
+    { name: "file", type: "file" },
+    { name: "http", type: "proxy", concurrency: 2, order_by: ["key"] },
+    { name: "socket", type: "socket", ack: true, window: 1 },
+    { name: "exec", type: "exec" },
+  ],
+  routes: [...["http", "socket", "exec"].map((type) => ({ match: { type }, to: [type] })), { to: ["file"] }],
+};
+
+// Event n has the id "n", and n as its seq at both kites.
+const upTo = (last) => Array.from({ length: last }, (_, index) => index + 1);
+const sent = (n, { type = "file", ...data } = {}) => ({ what: "sent", id: `${n}`, source: "/a", type, data, digest: "d" });
+const answered = (n) => ({ what: "answered", ids: [`${n}`] });
+const forwarded = (n, fields) => ({ what: "forwarded", link: 1, seq: n, id: `${n}`, ...fields });
+const acked = (seq) => ({ what: "acked", link: 1, seq });
+const stored = (numbers, event) => numbers.flatMap((n) => [sent(n, event), answered(n), forwarded(n), acked(n)]);
+const got = (sink, numbers, fields) =>
+  numbers.map((n) => ({ what: "delivered", sink, id: `${n}`, seq: n, digest: "d", enriched: false, ...fields }));
+const refused = (sink, n) => ({ what: "refused", sink, id: `${n}` });
+const deadLetter = (sink, n, reason) => ({ what: "dead letters", sink, printed: [{ id: `${n}`, reason }] });
+const disk = (state) => ({ what: "disk", kite: "agent", state });
+const stats = (ready) => ({ what: "stats", printed: { statuses: { pending: 0, enriching: 0, ready } } });
+const CRASH = { what: "ended", kite: "agent", signal: "SIGKILL", status: "SIGKILL" };
+const STOP = { what: "ended", kite: "agent", signal: "SIGTERM", status: 0 };
+const REPLAY = { what: "replay", kite: "agent", source: "/a" };
+
+function violationsOf(records, ending = [stats(0)]) {
+  const check = new Check();
+  for (const record of [{ what: "setup", manifest: MANIFEST }, ...records.flat(), ...ending]) check.read(record);
+  return check.conclude().violations.map(({ kind }) => kind);
+}
+
+/** `journal(isDoctored)` gives a sound journal, and its twin with one violation. */
+function finds(kind, name, journal) {
+  it(`${kind}: ${name}`, () => {
+    assert.deepEqual(violationsOf(journal(false)), []);
+    assert.deepEqual(violationsOf(journal(true)), [kind]);
+  });
+}
+
+const unless = (isDoctored, ...records) => (isDoctored ? [] : records.flat());
+
+describe("the campaign's checker finds", () => {
+  const one = stored([1]);
+  const oneDelivered = [...one, ...got("file", [1])];
+
+  finds("lost", "an event that is never delivered", (bad) => [one, unless(bad, got("file", [1]))]);
+  finds("lost", "an event that only the agent acknowledged", (bad) => [
+    oneDelivered,
+    [sent(2), forwarded(2), ...(bad ? [acked(2)] : [])],
+  ]);
+  finds("lost", "a webhook that the relay accepted and never sent", (bad) => [oneDelivered, sent(2), bad ? answered(2) : []]);
+  finds("lost", "a dead letter without a reason", (bad) => [one, refused("file", 1), deadLetter("file", 1, bad ? null : "why")]);
+  finds("lost", "a dead letter of another sink", (bad) => [one, refused("file", 1), deadLetter(bad ? "http" : "file", 1, "why")]);
+  finds("dead letter", "one that its sink never refused", (bad) => [
+    one,
+    unless(bad, refused("file", 1)),
+    deadLetter("file", 1, "why"),
+  ]);
+
+  finds("filtered", "a dropped event", (bad) => [stored([1], { type: "noise" }), got("file", bad ? [1] : [])]);
+  finds("filtered", "a duplicate", (bad) => [stored([1, 2], { twin: 7 }), got("file", bad ? [1, 2] : [1])]);
+  finds("filtered", "an event off its route", (bad) => [oneDelivered, got("http", bad ? [1] : [])]);
+
+  finds("order", "two events swapped", (bad) => [stored([1, 2]), got("file", bad ? [2, 1] : [1, 2])]);
+  finds("order", "a swap within an order_by key", (bad) => [
+    stored([1], { type: "http", key: 1 }),
+    stored([2], { type: "http", key: bad ? 1 : 2 }),
+    got("http", [2, 1]),
+  ]);
+  finds("order", "a late event that nothing revived", (bad) => [
+    stored([1, 2]),
+    refused("file", 1),
+    got("file", [2]),
+    unless(bad, { what: "replay", kite: "agent" }),
+    got("file", [1]),
+  ]);
+  finds("order", "more late events than a consumer can have left", (bad) => [
+    stored([1, 2, 3], { type: "socket" }),
+    { what: "cut", sink: "socket" },
+    got("socket", bad ? [3, 1, 2] : [2, 1, 3]),
+  ]);
+  finds("order", "a webhook that passes one accepted before it", (bad) => [
+    bad ? [sent(2), answered(2), sent(1)] : [sent(2), sent(1), answered(2)],
+    [forwarded(1), forwarded(2), ...got("file", [1, 2])],
+  ]);
+  finds("order", "a seq that does not rise", (bad) => [oneDelivered, forwarded(1, { link: bad ? 1 : 2 })]);
+
+  finds("repeat", "one without a crash", (bad) => [oneDelivered, unless(bad, CRASH), got("file", [1])]);
+  finds("repeat", "two for one crash", (bad) => [oneDelivered, CRASH, got("file", bad ? [1, 1] : [1])]);
+  finds("repeat", "two for one replay", (bad) => [oneDelivered, REPLAY, got("file", bad ? [1, 1] : [1])]);
+  for (const [sink, name, interruption, bound] of [
+    ["file", "a crash", CRASH, 1024 + 256],
+    ["http", "a crash", CRASH, 1024 + 2],
+    ["socket", "a crash", CRASH, 1024 + 1],
+    ["http", "a stop", STOP, 2],
+    ["socket", "a consumer that leaves", { what: "cut", sink: "socket" }, 1],
+  ]) {
+    finds("bound", `${bound + 1} repeats at ${sink} for ${name}`, (bad) => [
+      stored(upTo(bound + 1), { type: sink }),
+      got(sink, upTo(bound + 1)),
+      interruption,
+      got(sink, upTo(bad ? bound + 1 : bound)),
+    ]);
+  }
+  finds("bound", "two runs of a command for a crash", (bad) => [
+    stored([1, 2], { type: "exec" }),
+    [...got("exec", [1], { run: 1 }), ...got("exec", [2], { run: bad ? 2 : 1 })],
+    CRASH,
+    got("exec", [1, 2], { run: 3 }),
+  ]);
+
+  finds("stored twice", "by the agent, even across a crash", (bad) => [oneDelivered, CRASH, got("file", [1], { seq: bad ? 2 : 1 })]);
+  finds("stored twice", "an evicted event that should be remembered", (bad) => {
+    const numbers = upTo(bad ? 10_000 : 10_001);
+    const again = [forwarded(1, { link: 2 }), ...got("file", [1], { seq: 20_000 })];
+    return [stored(numbers), got("file", numbers), disk("full"), disk("mended"), again];
+  });
+  finds("stored twice", "by the relay", (bad) => [
+    oneDelivered,
+    unless(bad, { ...REPLAY, kite: "relay" }),
+    forwarded(1, { seq: 2 }),
+  ]);
+
+  finds("ack", "one beyond what was sent", (bad) => [oneDelivered, acked(bad ? 2 : 1)]);
+  finds("invented", "a delivery of an unknown event", (bad) => [one, got("file", bad ? [1, 2] : [1])]);
+  finds("damaged", "other data", (bad) => [one, got("file", [1], { digest: bad ? "x" : "d" })]);
+  finds("damaged", "a hook's output missing", (bad) => [stored([1], { type: "hooked" }), got("file", [1], { enriched: !bad })]);
+  finds("exit", "a stop that fails on a sound disk", (bad) => [oneDelivered, unless(bad, disk("full")), { ...STOP, status: 1 }]);
+  finds("trouble", "what the driver reports", (bad) => [oneDelivered, bad ? { what: "trouble", message: "oh" } : []]);
+  finds("stuck", "an event that still waits at the end", (bad) => [oneDelivered, stats(bad ? 1 : 0)]);
+
+  it("incomplete: a journal that is cut short, or has no events", () => {
+    assert.deepEqual(violationsOf(oneDelivered, []), ["incomplete"]);
+    assert.deepEqual(violationsOf([]), ["incomplete"]);
+  });
+});

@@ -1,0 +1,67 @@
+export const SIGNING_SECRET = "secret_of_the_signed_hook";
+export const SOCKET = "events.sock";
+export const EXEC_STATUS = "exec-status";
+
+/** The agent's queue and its file sink share this folder, which is the disk that fills. */
+export const DISK = "disk";
+export const AGENT_QUEUE = `${DISK}/agent.db`;
+export const EVENT_FILE = `${DISK}/events.jsonl`;
+
+const RETRY = { max_attempts: 3, initial_interval: "20ms", multiplier: 2 };
+
+/** `edition` changes options that have no bearing on delivery, so that a reload has to open each part anew. */
+export function relayManifest({ edition, retention }) {
+  const max_per_second = 100_000 + edition;
+  return {
+    sources: [
+      { type: "webhook", name: "signed", secret_env: "SIGNING_SECRET", max_per_second },
+      { type: "webhook", name: "app", token_env: "KITE_HOOK_TOKEN", max_per_second },
+    ],
+    sink: { type: "relay", start: edition % 2 ? "present" : "oldest" },
+    queue: { retention },
+  };
+}
+
+export function agentManifest({ edition, retention, dedupWindow, linkAddress, handlerAddress }) {
+  const timeout = `${600 + edition}s`;
+  const sinks = [
+    { name: "http", type: "proxy", target: `http://${handlerAddress}/hook`, concurrency: 8, order_by: ["key"], timeout },
+    { name: "socket", type: "socket", path: SOCKET, ack: true, window: 64, timeout },
+    {
+      name: "exec",
+      type: "exec",
+      command: `read status <${EXEC_STATUS}; echo; echo "run $status"; cat; exit $status`,
+      batch: "100ms",
+      timeout,
+    },
+    { name: "file", type: "file", path: EVENT_FILE },
+  ];
+  return {
+    name: "agent",
+    sources: [{ type: "relay", url: `ws://${linkAddress}/ws`, ping_interval: "500ms" }],
+    queue: { path: AGENT_QUEUE, retention },
+    scoring: { dedup: { window: dedupWindow, key: ["twin"], strategy: "keep_first" } },
+    filters: { drop: [{ type: "test.noise" }] },
+    enrichment: [{ match: { type: "test.hooked" }, run: `sleep 0.01; echo '{"seen": true}'` }],
+    sinks: sinks.map((sink) => ({ ...sink, envelope: true, retry: sink.type === "file" ? undefined : RETRY })),
+    routes: [
+      { match: { type: "test.unrouted" }, to: [] },
+      { match: { type: "test.web" }, to: ["http", "file"] },
+      { match: { type: "test.job" }, to: ["exec"] },
+      { match: { type: "test.feed" }, to: ["socket"] },
+      { to: ["http", "socket", "exec", "file"] },
+    ],
+  };
+}
+
+/** Manifests that kite must refuse as a whole. Their rules would lose events and leak others if they ever applied. */
+export function refusedManifests(good) {
+  const harmful = { ...good, filters: { drop: [{ type: "test.web" }] } };
+  const reopened = good.sinks.map((sink) => (sink.timeout ? { ...sink, timeout: "1h" } : sink));
+  return [
+    JSON.stringify(harmful).slice(0, -1),
+    { ...harmful, routes: [{ to: ["no-such-sink"] }] },
+    // Valid, so kite closes the old sinks before it finds out, and has to roll back.
+    { ...harmful, sinks: [...reopened, { name: "unopenable", type: "file", path: "no/such/folder" }] },
+  ];
+}
