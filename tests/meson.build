@@ -1,5 +1,6 @@
 subdir('bench')
 subdir('e2e/data/plugins')
+subdir('power')
 
 # By its header, because Debian's package has no pkg-config file.
 if cpp.has_header('doctest/doctest.h', required: get_option('tests'))
