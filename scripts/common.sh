@@ -33,14 +33,21 @@ make_scratch() {
   trap 'rm -rf -- "$scratch"' EXIT
 }
 
+# From here on, this script and those that it calls build in a folder of that variant's own.
+use_build_variant() {
+  build_dir+=-$1
+  export KITE_BUILD_DIR=$build_dir
+}
+
 configure() {
   [[ -f $build_dir/build.ninja ]] || meson setup "$@" "$build_dir" "$root"
 }
 
 # A directory that was configured before doctest was installed remembers that it was missing, even
 # through a reconfiguration. ccache makes starting afresh cheap.
+# shellcheck disable=SC2120 # Further options are optional.
 configure_with_tests() {
-  configure -Dtests=enabled || return
+  configure -Dtests=enabled "$@" || return
   grep -qs '"name": "tests", "value": "enabled"' "$build_dir/meson-info/intro-buildoptions.json" ||
     meson setup --wipe -Dtests=enabled "$build_dir" "$root"
 }

@@ -1,5 +1,6 @@
 subdir('bench')
 subdir('e2e/data/plugins')
+subdir('fuzz')
 subdir('power')
 
 # By its header, because Debian's package has no pkg-config file.

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <algorithm>
+#include <deque>
+#include <vector>
+
+#include "delivery/feed.hpp"
+#include "delivery/sink_store.hpp"
+#include "io/loop.hpp"
+
+namespace kite::test {
+
+/// Their seqs are 1, 2 and 3, and so are their positions in the feed.
+inline const std::vector<Record>& sample_records() {
+  static const std::vector<Record> records{
+      {.seq = 1, .event = parse_event(R"({"specversion":"1.0","id":"a","source":"github",
+        "type":"com.github.push","kitesummary":"pushed","data":{"ref":"refs/heads/main",
+        "sender":{"login":"bot"},"commits":[{"id":"c1","modified":["src/auth/key.c"]}]}})")},
+      {.seq = 2,
+       .event = parse_event(R"({"specversion":"1.0","id":"b","source":"stripe",
+        "type":"com.stripe.charge.failed","data":{"amount":1e5,"note":"caf\u00e9 \ud800"}})"),
+       .importance = Importance::high,
+       .enrichment = R"({"risk":7})"},
+      {.seq = 3, .event = parse_event(R"({"specversion":"1.0","id":"b","source":"cron",
+        "type":"tick","data_base64":"AAEC"})")}};
+  return records;
+}
+
+/// A queue that holds the sample records. Like the real one it reports back later: in `work`.
+class MemoryQueue final : public SinkStore, public Feed {
+ public:
+  /// The furthest cursor that it was asked to save.
+  Position saved_cursor = 0;
+
+  void work() {
+    for (; !jobs_.empty(); jobs_.pop_front()) jobs_.front()();
+  }
+
+  void read_delivered(Seq before, std::size_t max_count,
+                      std::function<void(std::vector<Record>)> done) override {
+    std::vector<Record> page;
+    for (Seq seq = std::min(before - 1, last()); seq > 0 && page.size() < max_count; --seq) {
+      page.push_back(record(seq));
+    }
+    later(std::move(done), page);
+  }
+  void read(Seq seq, std::function<void(std::optional<Record>)> done) override {
+    later(std::move(done), record(seq));
+  }
+  void read_progress(Seq /*seq*/, std::function<void(std::string)> done) override {
+    later(std::move(done), std::string());
+  }
+  void read_after(Position after, std::size_t /*max_bytes*/,
+                  std::function<void(std::vector<Published>)> done) override {
+    std::vector<Published> page;
+    while (++after <= last()) page.push_back({after, record(after)});
+    later(std::move(done), page);
+  }
+  void join(std::optional<std::string> /*reader*/, bool /*from_oldest*/,
+            std::function<void(Joined)> done) override {
+    later(std::move(done), Joined{0, last()});
+  }
+  void save_cursors(std::map<std::string, Position> cursors, std::function<void()> done) override {
+    for (const auto& [reader, cursor] : cursors) saved_cursor = std::max(saved_cursor, cursor);
+    jobs_.push_back(std::move(done));
+  }
+
+  void save_progress(Seq, std::string, std::function<void()>) override { unexpected(); }
+  void publish(std::vector<Seq>, std::function<void(std::vector<Position>)>) override {
+    unexpected();
+  }
+  void read_newest(std::size_t, std::size_t, std::function<void(std::vector<Published>)>) override {
+    unexpected();
+  }
+  void count_since(Instant, std::function<void(std::int64_t)>) override { unexpected(); }
+
+ private:
+  static Seq last() { return sample_records().back().seq; }
+  static const Record& record(Seq seq) {
+    return sample_records().at(static_cast<std::size_t>(seq - 1));
+  }
+  static void unexpected() { throw std::logic_error("no target should make this call"); }
+
+  template <typename Callback, typename Result>
+  void later(Callback done, Result result) {
+    jobs_.emplace_back([done = std::move(done), result = std::move(result)] { done(result); });
+  }
+
+  std::deque<Task> jobs_;
+};
+
+}  // namespace kite::test
