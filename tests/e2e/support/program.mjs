@@ -1,7 +1,16 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
-import { wholeLines } from "./sandbox.mjs";
+import { SANITIZER_ENV, wholeLines } from "./sandbox.mjs";
 import { until } from "./until.mjs";
+
+/** A test's own sanitizer options add to those of the run, and do not replace them. */
+function withSanitizerOptions(env) {
+  const merged = { ...env };
+  for (const [name, options] of Object.entries(SANITIZER_ENV)) {
+    merged[name] = env[name] && env[name] !== options ? `${env[name]}:${options}` : options;
+  }
+  return merged;
+}
 
 /** A child process in a Sandbox, with its output collected. It is killed when the test ends. */
 export class Program {
@@ -12,7 +21,7 @@ export class Program {
   #drained = false;
 
   constructor(box, [command, ...args], { env = {} } = {}) {
-    this.child = spawn(command, args, { cwd: box.dir, env: { ...box.env, ...env } });
+    this.child = spawn(command, args, { cwd: box.dir, env: withSanitizerOptions({ ...box.env, ...env }) });
     this.pid = this.child.pid;
     this.child.stdin.on("error", () => {}); // It may exit without reading.
     this.child.stdout.setEncoding("utf8").on("data", (text) => (this.stdout += text));

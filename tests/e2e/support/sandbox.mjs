@@ -2,10 +2,15 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 
+/** What `scripts/test` tells the sanitizers. A kite that lacked it would report where nobody looks. */
+export const SANITIZER_ENV = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => /^(A|L|T|UB)SAN_OPTIONS$/.test(name)),
+);
+
 /** One test's scratch folder, which is kite's working directory and home, and what must be undone afterwards. */
 export class Sandbox {
   dir = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "kite-")));
-  env = { PATH: process.env.PATH, HOME: this.dir, KITE_DATA_DIR: this.path("data"), TZ: "UTC" };
+  env = { PATH: process.env.PATH, HOME: this.dir, KITE_DATA_DIR: this.path("data"), TZ: "UTC", ...SANITIZER_ENV };
   programs = [];
   #cleanups = [() => fs.rmSync(this.dir, { recursive: true, force: true, maxRetries: 3 })];
 
