@@ -41,13 +41,14 @@ Test containing(View operand) {
 }
 
 /// Patterns see a number or a boolean as it is written.
+std::string pattern_text(View value) {
+  return value.is(Kind::string) || !value.has_value() ? value.text() : std::string(value.raw());
+}
+
 template <typename Accepts>
 Test on_text(Accepts accepts) {
   return [accepts](View value) {
-    if (value.kind() >= Kind::array) return false;
-    return accepts(
-        value.is(Kind::string) || !value.has_value() ? value.text() : std::string(value.raw()),
-        value.has_value());
+    return value.kind() < Kind::array && accepts(pattern_text(value), value.has_value());
   };
 }
 
@@ -119,7 +120,8 @@ void check_entry(const Setting& entry, Diagnostics& diagnostics) {
 
 }  // namespace
 
-Condition::Condition(const Setting& entry) : name_(entry.name()), path_(name_) {
+Condition::Condition(const Setting& entry)
+    : name_(entry.name()), path_(name_), operators_(entry.json().raw()) {
   const View value = entry.json();
   if (!value.is(Kind::object)) tests_.push_back(equal_to(value));
   for (const auto& [key, operand] : value.members())
@@ -130,6 +132,35 @@ Condition::Condition(const Setting& entry) : name_(entry.name()), path_(name_) {
 bool Condition::holds(Facts& facts) const {
   const View value = facts.field(name_, path_);
   return std::all_of(tests_.begin(), tests_.end(), [&](const Test& test) { return test(value); });
+}
+
+void Condition::add_needs(std::vector<Need>& needs) const {
+  const auto read = [name = name_, path = path_](Facts& facts) { return facts.field(name, path); };
+  const Need identity{"=" + name_, [read](Facts& facts, const Need::Visit& visit) {
+                        visit(identity_of(read(facts)));
+                      }};
+  const Need text{"~" + name_, [read](Facts& facts, const Need::Visit& visit) {
+                    const View value = read(facts);
+                    if (value.kind() < Kind::array) visit(pattern_text(value));
+                    for (const json::Child& item : value.items()) visit(item.value.text());
+                  }};
+  const View value(operators_);
+  if (!value.is(Kind::object)) needs.emplace_back(identity).literals = {identity_of(value)};
+  for (const auto& [key, operand] : value.members()) {
+    if (key.equals("eq")) {
+      needs.emplace_back(identity).literals = {identity_of(operand)};
+    } else if (key.equals("in")) {
+      Need& need = needs.emplace_back(identity);
+      for (const json::Child& item : operand.items())
+        need.literals.push_back(identity_of(item.value));
+    } else if (key.equals("glob")) {
+      Glob(operand.text()).add_need(text, needs);
+    } else if (key.equals("regex") && !operand.text().empty()) {
+      needs.emplace_back(text).pattern = operand.text();
+    } else if (key.equals("contains") && !operand.text().empty()) {
+      needs.emplace_back(text).pattern = Regex::quote(operand.text());
+    }
+  }
 }
 
 Type where_type() { return types::map(types::checked(types::any("test"), check_entry)); }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "event/facts.hpp"
+#include "filters/need.hpp"
 #include "manifest/option.hpp"
 
 namespace kite {
@@ -16,10 +17,13 @@ class Condition {
   explicit Condition(const Setting& entry);
 
   bool holds(Facts& facts) const;
+  void add_needs(std::vector<Need>& needs) const;
 
  private:
   std::string name_;
   FieldPath path_;
+  /// The entry's value, as JSON.
+  std::string operators_;
   std::vector<std::function<bool(json::View)>> tests_;
 };
 

@@ -1,6 +1,6 @@
 #include "base/utf8.hpp"
 #include "filters/lint.hpp"
-#include "filters/rule.hpp"
+#include "filters/rule_set.hpp"
 #include "filters/stages.hpp"
 #include "json/check.hpp"
 
@@ -11,32 +11,27 @@ constexpr std::size_t kMaxQuotedRuleBytes = 160;
 
 class DropAndKeep final : public Stage {
  public:
-  explicit DropAndKeep(const Setting& filters) {
+  explicit DropAndKeep(const Setting& filters)
+      : drop_(filters["drop"]), keep_only_(filters["keep_only"]) {
     for (const Setting& rule : filters["drop"].items()) {
       // The rule is quoted because its number changes when the manifest is edited.
-      drop_.emplace_back(
-          Rule(rule),
-          rule.path() + ": " + clip(json::minify(rule.json().raw()), kMaxQuotedRuleBytes));
+      labels_.push_back(rule.path() + ": " +
+                        clip(json::minify(rule.json().raw()), kMaxQuotedRuleBytes));
     }
-    for (const Setting& rule : filters["keep_only"].items()) keep_only_.emplace_back(rule);
   }
 
   void apply(Passage& passage) const override {
-    for (const auto& [rule, label] : drop_) {
-      if (rule.matches(passage.facts)) {
-        passage.filtered_by = label;
-        return;
-      }
+    if (const auto dropping = drop_.first_match(passage.facts)) {
+      passage.filtered_by = labels_[*dropping];
+    } else if (!keep_only_.empty() && !keep_only_.first_match(passage.facts)) {
+      passage.filtered_by = "filters.keep_only: no rule matches";
     }
-    for (const Rule& rule : keep_only_) {
-      if (rule.matches(passage.facts)) return;
-    }
-    if (!keep_only_.empty()) passage.filtered_by = "filters.keep_only: no rule matches";
   }
 
  private:
-  std::vector<std::pair<Rule, std::string>> drop_;
-  std::vector<Rule> keep_only_;
+  RuleSet drop_;
+  std::vector<std::string> labels_;
+  RuleSet keep_only_;
 };
 
 void check_filters(const Setting& filters, Diagnostics& diagnostics) {

@@ -162,6 +162,17 @@ bool Glob::matches(std::initializer_list<std::string_view> spellings) const {
   return negated_;
 }
 
+void Glob::add_need(Need field, std::vector<Need>& needs) const {
+  if (negated_) return;
+  field.literals = {pattern_};
+  if (regex_) {
+    field.pattern = regex_->pattern();
+  } else if (prefix_ != pattern_) {
+    field.literals.push_back(prefix_);
+  }
+  needs.push_back(std::move(field));
+}
+
 Type glob_type() {
   return types::parsed_text("glob", [](const std::string& pattern) { const Glob glob(pattern); });
 }

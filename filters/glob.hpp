@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "filters/need.hpp"
 #include "filters/regex.hpp"
 #include "manifest/option.hpp"
 
@@ -26,6 +27,9 @@ class Glob {
   bool is_literal() const { return !regex_; }
   /// What a value starts with if it fits by the pattern's rules.
   const std::string& literal_prefix() const { return prefix_; }
+
+  /// Adds to `needs` what a value must be for this to match, unless it is negated.
+  void add_need(Need field, std::vector<Need>& needs) const;
 
  private:
   bool negated_;

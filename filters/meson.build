@@ -8,6 +8,7 @@ filter_sources = files(
   'regex.cpp',
   'routes.cpp',
   'rule.cpp',
+  'rule_set.cpp',
   'scoring.cpp',
   'subscriptions.cpp',
 )

@@ -1,8 +1,12 @@
 #include "filters/regex.hpp"
 
 #include <re2/re2.h>
+#include <re2/set.h>
+
+#include <numeric>
 
 #include "base/error.hpp"
+#include "base/limits.hpp"
 
 namespace kite {
 
@@ -13,6 +17,36 @@ Regex::Regex(const std::string& pattern)
 
 bool Regex::found_in(std::string_view text) const {
   return RE2::PartialMatch({text.data(), text.size()}, *compiled_);
+}
+
+const std::string& Regex::pattern() const { return compiled_->pattern(); }
+
+std::string Regex::quote(const std::string& text) { return RE2::QuoteMeta(text); }
+
+struct RegexSet::Compiled : RE2::Set {
+  using Set::Set;
+};
+
+RegexSet::RegexSet(const std::vector<std::string>& patterns) : size_(patterns.size()) {
+  constexpr std::int64_t kMaxBytes = 4 * kMiB;
+  RE2::Options options(RE2::Quiet);
+  options.set_max_mem(kMaxBytes);
+  auto set = std::make_shared<Compiled>(options, RE2::UNANCHORED);
+  for (const std::string& pattern : patterns) {
+    if (set->Add(pattern, nullptr) < 0) return;
+  }
+  if (set->Compile()) compiled_ = std::move(set);
+}
+
+std::vector<int> RegexSet::may_be_found_in(std::string_view text) const {
+  std::vector<int> found;
+  RE2::Set::ErrorInfo error{RE2::Set::kNotCompiled};
+  if (compiled_) compiled_->Match({text.data(), text.size()}, &found, &error);
+  if (error.kind != RE2::Set::kNoError) {
+    found.resize(size_);
+    std::iota(found.begin(), found.end(), 0);
+  }
+  return found;
 }
 
 }  // namespace kite

@@ -1,13 +1,12 @@
 #include "base/text.hpp"
 #include "filters/lint.hpp"
-#include "filters/rule.hpp"
+#include "filters/rule_set.hpp"
 #include "filters/stages.hpp"
 
 namespace kite {
 namespace {
 
 struct Route {
-  Rule rule;
   std::string name;
   std::vector<RoutedSink> sinks;
 };
@@ -20,10 +19,10 @@ Target target_for(const RoutedSink& sink, Importance importance) {
 
 class Routes final : public Stage {
  public:
-  Routes(const Setting& routes, const std::vector<RoutedSink>& sinks) {
-    if (!routes) routes_.push_back({Rule(Setting()), "", sinks});
+  Routes(const Setting& routes, const std::vector<RoutedSink>& sinks) : rules_(routes, "match") {
+    if (!routes) routes_.push_back({"", sinks});
     for (const Setting& route : routes.items()) {
-      routes_.push_back({Rule(route["match"]), route.path(), sinks});
+      routes_.push_back({route.path(), sinks});
       std::erase_if(routes_.back().sinks, [names = route["to"].texts()](const RoutedSink& sink) {
         return !is_one_of(sink.name, names);
       });
@@ -31,18 +30,20 @@ class Routes final : public Stage {
   }
 
   void apply(Passage& passage) const override {
-    for (const Route& route : routes_) {
-      if (!route.rule.matches(passage.facts)) continue;
-      for (const RoutedSink& sink : route.sinks) {
-        passage.targets.push_back(target_for(sink, passage.record.importance));
-      }
-      if (route.sinks.empty()) passage.filtered_by = route.name + ": it leads to no sink";
+    const auto found = rules_.empty() ? 0 : rules_.first_match(passage.facts);
+    if (!found) {
+      passage.filtered_by = "routes: no route matches";
       return;
     }
-    passage.filtered_by = "routes: no route matches";
+    const Route& route = routes_[*found];
+    for (const RoutedSink& sink : route.sinks) {
+      passage.targets.push_back(target_for(sink, passage.record.importance));
+    }
+    if (route.sinks.empty()) passage.filtered_by = route.name + ": it leads to no sink";
   }
 
  private:
+  RuleSet rules_;
   std::vector<Route> routes_;
 };
 

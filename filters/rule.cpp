@@ -38,6 +38,25 @@ bool Rule::matches(Facts& facts) const {
                      [&](const Condition& condition) { return condition.holds(facts); });
 }
 
+std::vector<Need> Rule::needs() const {
+  std::vector<Need> all;
+  const auto add = [&](const std::optional<Glob>& glob, const char* field, auto read) {
+    if (glob) glob->add_need({field, read}, all);
+  };
+  for (const Condition& condition : conditions_) condition.add_needs(all);
+  add(ref_, "ref", [](Facts& facts, const Need::Visit& visit) { visit(facts.ref()); });
+  add(actor_, "actor", [](Facts& facts, const Need::Visit& visit) { visit(facts.actor()); });
+  add(type_, "type", [](Facts& facts, const Need::Visit& visit) {
+    visit(facts.short_type());
+    if (facts.long_type() != facts.short_type()) visit(facts.long_type());
+  });
+  add(source_, "source", [](Facts& facts, const Need::Visit& visit) {
+    visit(source_name(facts.event().type()));
+    visit(facts.event().source());
+  });
+  return all;
+}
+
 Type rule_type() {
   return types::strict_object(
       "Rule",

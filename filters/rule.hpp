@@ -15,6 +15,8 @@ class Rule {
   explicit Rule(const Setting& setting);
 
   bool matches(Facts& facts) const;
+  /// Some of what it asks of an event; the kinds that are usually the most telling come first.
+  std::vector<Need> needs() const;
 
  private:
   std::optional<Glob> source_;

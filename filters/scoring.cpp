@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "filters/lint.hpp"
-#include "filters/rule.hpp"
+#include "filters/rule_set.hpp"
 #include "filters/stages.hpp"
 
 namespace kite {
@@ -26,8 +26,7 @@ Paths changed_files(const Record& record) {
   return files;
 }
 
-struct ScoringRule {
-  Rule rule;
+struct Score {
   std::vector<Glob> paths;
   Importance importance;
   std::string reason;
@@ -43,33 +42,30 @@ struct ScoringRule {
 class Scoring final : public Stage {
  public:
   explicit Scoring(const Setting& scoring)
-      : default_(scoring["default_importance"].choice<Importance>()) {
+      : rules_(scoring["rules"], "match"),
+        default_(scoring["default_importance"].choice<Importance>()) {
     for (const Setting& rule : scoring["rules"].items()) {
-      rules_.push_back({Rule(rule["match"]),
-                        {},
-                        rule["importance"].choice<Importance>(),
-                        rule["reason"].optional_text().value_or(rule.path())});
-      for (const std::string& path : rule["paths"].texts()) rules_.back().paths.emplace_back(path);
+      scores_.push_back({{},
+                         rule["importance"].choice<Importance>(),
+                         rule["reason"].optional_text().value_or(rule.path())});
+      for (const std::string& path : rule["paths"].texts()) scores_.back().paths.emplace_back(path);
     }
   }
 
   void apply(Passage& passage) const override {
     std::optional<Paths> files;
-    for (const ScoringRule& candidate : rules_) {
-      if (!candidate.rule.matches(passage.facts)) continue;
-      if (!candidate.paths.empty()) {
-        if (!files) files = changed_files(passage.record);
-        if (!candidate.covers_any(*files)) continue;
-      }
-      passage.record.importance = candidate.importance;
-      passage.record.reason = candidate.reason;
-      return;
-    }
-    passage.record.importance = default_;
+    const auto found = rules_.first_match(passage.facts, [&](std::size_t place) {
+      if (scores_[place].paths.empty()) return true;
+      if (!files) files = changed_files(passage.record);
+      return scores_[place].covers_any(*files);
+    });
+    passage.record.importance = found ? scores_[*found].importance : default_;
+    if (found) passage.record.reason = scores_[*found].reason;
   }
 
  private:
-  std::vector<ScoringRule> rules_;
+  RuleSet rules_;
+  std::vector<Score> scores_;
   Importance default_;
 };
 

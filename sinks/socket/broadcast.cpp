@@ -48,11 +48,14 @@ class BroadcastSocket final : public Sink {
 
   void serve() {
     const std::uint64_t end = first_line_ + lines_.size();
+    std::vector<std::string_view> texts;
+    texts.reserve(lines_.size());
+    for (const Line& line : lines_) texts.emplace_back(line.text);
     for (SocketReader& reader : readers_) {
       reader.look();
       read_by_someone_ = std::max(read_by_someone_, reader.lines_read());
       while (reader.lines_written() < end &&
-             reader.write(lines_[reader.lines_written() - first_line_].text)) {
+             reader.write(std::span(texts).subspan(reader.lines_written() - first_line_))) {
       }
     }
     readers_.remove_if([](const SocketReader& reader) { return reader.has_left(); });

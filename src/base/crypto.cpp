@@ -6,6 +6,8 @@
 #include <openssl/rand.h>
 #include <openssl/sha.h>
 
+#include <memory>
+
 #include "base/error.hpp"
 
 namespace kite {
@@ -23,7 +25,13 @@ const unsigned char* readable(std::string_view bytes) {
 
 std::string sha256(std::string_view bytes) {
   std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  SHA256(readable(bytes), bytes.size(), writable(digest));
+  // Kept, because looking the algorithm up takes longer than hashing a key.
+  thread_local const std::unique_ptr<EVP_MD, decltype(&EVP_MD_free)> algorithm(
+      EVP_MD_fetch(nullptr, "SHA256", nullptr), EVP_MD_free);
+  if (EVP_Digest(bytes.data(), bytes.size(), writable(digest), nullptr, algorithm.get(), nullptr) !=
+      1) {
+    throw Error("cannot compute a digest");
+  }
   return digest;
 }
 

@@ -1,5 +1,6 @@
 #include "engine/admission.hpp"
 
+#include "queue/appender.hpp"
 #include "queue/deliveries.hpp"
 #include "queue/events.hpp"
 #include "queue/payloads.hpp"
@@ -14,7 +15,12 @@ constexpr int kRemovalsPerLook = 32;
 class Admission {
  public:
   Admission(queue::Queue& queue, const AdmissionRules& rules, Instant now)
-      : queue_(queue), rules_(rules), now_(now), memory_(queue), room_(queue::disk_room(queue)) {}
+      : queue_(queue),
+        rules_(rules),
+        now_(now),
+        memory_(queue),
+        appender_(queue),
+        room_(queue::disk_room(queue)) {}
 
   Admitted run(std::span<const Arrival> arrivals) && {
     for (const Arrival& arrival : arrivals) {
@@ -22,6 +28,7 @@ class Admission {
       if (!receipt) break;
       result_.receipts.push_back(std::move(*receipt));
     }
+    appender_.flush();
     return std::move(result_);
   }
 
@@ -38,23 +45,24 @@ class Admission {
     const Pipeline& pipeline = *rules_.pipeline;
     if (!arrival.ignores_subscriptions && !pipeline.is_subscribed(passage.facts))
       return Receipt{Receipt::Kind::unsubscribed};
-    if (const auto seq = queue::find_same(queue_, *event)) {
+    const auto identity = queue::Digest::of_identity(event->source(), event->id());
+    if (const auto seq = queue::find_same(queue_, identity)) {
+      appender_.flush();
       const bool revived = queue::revive(queue_, *seq, *event, now_);
       return Receipt{revived ? Receipt::Kind::revived : Receipt::Kind::redelivered, *seq,
                      queue::status_of(queue_, *seq)};
     }
-    if (queue::was_evicted(queue_, *event)) return Receipt{Receipt::Kind::redelivered};
     if (!make_room(arrival)) return std::nullopt;
 
-    const Seq seq = passage.record.seq = queue::append_payload(queue_, arrival.bytes);
+    const Seq seq = passage.record.seq = appender_.next_seq();
     run_stages(pipeline.before_hooks, passage);
     if (passage.filtered_by.empty() && pipeline.has_hook_for(passage.facts)) {
-      queue::add_pending(queue_, passage.record, arrival.origin);
+      appender_.add_pending(passage.record, identity, arrival.origin);
       return Receipt{Receipt::Kind::stored, seq, Status::pending};
     }
     run_stages(pipeline.after_hooks, passage);
     return Receipt{Receipt::Kind::stored, seq,
-                   queue::add_concluded(queue_, passage, arrival.origin)};
+                   appender_.add_concluded(passage, identity, arrival.origin)};
   }
 
   std::optional<Receipt> store_invalid(const Arrival& arrival, const std::string& why) {
@@ -62,7 +70,7 @@ class Admission {
     const std::string reason = fmt::format("invalid event{}{}: {}",
                                            arrival.place.empty() ? "" : " at ", arrival.place, why);
     return Receipt{Receipt::Kind::invalid,
-                   queue::add_invalid(queue_, arrival.bytes, reason, arrival.origin, now_),
+                   appender_.add_invalid(arrival.bytes, reason, arrival.origin, now_),
                    Status::failed, reason};
   }
 
@@ -71,7 +79,7 @@ class Admission {
       return block("the disk is nearly full");
     }
     while (rules_.max_size && queue_.size() >= *rules_.max_size) {
-      if (!queue::remove_oldest_finished(queue_) && !remove_dead_letter()) {
+      if (!remove_finished() && !remove_dead_letter()) {
         return block(fmt::format("the queue is at its max_size of {}", *rules_.max_size));
       }
     }
@@ -83,7 +91,7 @@ class Admission {
     // Finished events give way, unless even all of the queue would not be enough.
     while (room_ < bytes && bytes - room_ < queue::bytes_in_use(queue_)) {
       int removed = 0;
-      while (removed < kRemovalsPerLook && queue::remove_oldest_finished(queue_)) ++removed;
+      while (removed < kRemovalsPerLook && remove_finished()) ++removed;
       if (removed == 0) break;
       result_.removed_for_disk += static_cast<std::size_t>(removed);
       room_ = queue::disk_room(queue_);
@@ -91,6 +99,12 @@ class Admission {
     if (room_ < bytes) return false;
     room_ -= bytes;
     return true;
+  }
+
+  bool remove_finished() {
+    if (queue::remove_oldest_finished(queue_)) return true;
+    appender_.flush();
+    return queue::remove_oldest_finished(queue_);
   }
 
   /// While others are waiting, one of them may be delivered in a moment and give way instead.
@@ -102,6 +116,7 @@ class Admission {
   }
 
   bool block(const std::string& why) {
+    appender_.flush();
     const auto culprit = queue::slowest_consumer(queue_);
     result_.blocked_by =
         culprit ? fmt::format("{}, with events waiting for {}", why, *culprit) : why;
@@ -112,6 +127,7 @@ class Admission {
   const AdmissionRules& rules_;
   Instant now_;
   queue::StoredDedupMemory memory_;
+  queue::Appender appender_;
   std::int64_t room_;
   Admitted result_;
 };

@@ -2,6 +2,7 @@
 
 #include "base/limits.hpp"
 #include "queue/deliveries.hpp"
+#include "queue/outcomes.hpp"
 #include "queue/payloads.hpp"
 
 namespace kite {
@@ -22,13 +23,8 @@ class StoredLedger final : public Ledger {
     storage_.write(
         [sink = sink_, updates = std::move(updates),
          trouble = std::move(trouble)](queue::Queue& queue) {
-          std::vector<Outcome> settled;
-          for (const DeliveryUpdate& update : updates) {
-            const auto status = queue::apply_update(queue, sink, update);
-            if (status && is_settled(*status)) settled.push_back({update.seq, *status});
-          }
           queue::set_trouble(queue, sink, trouble);
-          return settled;
+          return queue::apply_updates(queue, sink, updates);
         },
         [on_outcomes = on_outcomes_,
          done = lifetime_.bind(std::move(done))](const std::vector<Outcome>& settled) mutable {

@@ -1,6 +1,7 @@
 #include "event/field_path.hpp"
 
 #include "base/text.hpp"
+#include "json/scan.hpp"
 
 namespace kite {
 

@@ -33,6 +33,12 @@ inline std::string_view name_of(Status status) {
 
 inline bool is_settled(Status status) { return status >= Status::delivered; }
 
+/// An event's status after a commit that concerned it.
+struct Outcome {
+  Seq seq;
+  Status status;
+};
+
 inline constexpr std::string_view kDamagedReason = "its stored bytes are damaged";
 
 /// A stored event and what the pipeline made of it.

@@ -6,6 +6,7 @@
 
 #include "base/utf8.hpp"
 #include "json/check.hpp"
+#include "json/scan.hpp"
 
 namespace kite::json {
 

@@ -5,6 +5,7 @@
 #include "base/limits.hpp"
 #include "base/text.hpp"
 #include "base/utf8.hpp"
+#include "json/scan.hpp"
 #include "json/view.hpp"
 
 namespace kite::json {

@@ -4,26 +4,10 @@
 
 #include "base/text.hpp"
 #include "base/utf8.hpp"
+#include "json/scan.hpp"
 
 namespace kite::json {
 namespace {
-
-bool is_space(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
-
-std::size_t container_length(std::string_view text) {
-  std::size_t depth = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const char c = text[at];
-    if (c == '"') {
-      at += string_token_length(text.substr(at)) - 1;
-    } else if (c == '{' || c == '[') {
-      ++depth;
-    } else if ((c == '}' || c == ']') && --depth == 0) {
-      return at + 1;
-    }
-  }
-  return text.size();
-}
 
 std::size_t value_length(std::string_view text) {
   if (text.empty()) return 0;
@@ -99,16 +83,6 @@ std::string_view describe(Kind kind) {
   constexpr std::array<std::string_view, 7> kNames{
       "nothing", "null", "true or false", "a number", "a string", "a list", "an object"};
   return kNames.at(static_cast<std::size_t>(kind));
-}
-
-std::size_t string_token_length(std::string_view text) {
-  for (std::size_t quote = text.find('"', 1); quote != std::string_view::npos;
-       quote = text.find('"', quote + 1)) {
-    std::size_t backslashes = 0;
-    while (text[quote - 1 - backslashes] == '\\') ++backslashes;
-    if (backslashes % 2 == 0) return quote + 1;
-  }
-  return text.size();
 }
 
 View::View(std::string_view text) : text_(text) {

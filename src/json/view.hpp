@@ -75,7 +75,4 @@ class Children {
   Child current_;
 };
 
-/// The length of the string token that `text` starts with, or all of `text` if it never closes.
-std::size_t string_token_length(std::string_view text);
-
 }  // namespace kite::json

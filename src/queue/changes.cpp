@@ -6,6 +6,7 @@
 #include "json/build.hpp"
 #include "queue/deliveries.hpp"
 #include "queue/events.hpp"
+#include "queue/outcomes.hpp"
 #include "queue/payloads.hpp"
 #include "queue/retention.hpp"
 
@@ -35,7 +36,7 @@ class Editor {
       : queue_(queue), change_(change), seq_(seq), now_(now) {}
 
   std::string replay() {
-    if (!queue_.integer("SELECT identity FROM events WHERE seq = ?", seq_)) {
+    if (queue_.integer("SELECT is_valid FROM events WHERE seq = ?", seq_) != 1) {
       return "it is not a valid event";
     }
     if (!read_record(queue_, seq_).event) return std::string(kDamagedReason);

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "queue/events.hpp"
+#include "queue/outcomes.hpp"
 #include "queue/payloads.hpp"
 
 namespace kite::queue {
@@ -48,15 +49,16 @@ class PageFiller {
   /// Adds what waits strictly between two seqs. Returns false if some of it did not fit.
   bool add_between(Seq after, Seq before) {
     Rows rows = queue_.query(
-        "SELECT seq, attempts, replayed, burst_since FROM deliveries INDEXED BY deliveries_waiting "
-        "WHERE sink = ? AND status = 2 AND seq > ? AND seq < ? ORDER BY seq",
+        "SELECT d.seq, received_at, importance, score_reason, object, body, attempts, d.replayed, "
+        "burst_since FROM deliveries d INDEXED BY deliveries_waiting LEFT JOIN events USING(seq) "
+        "LEFT JOIN enrichments USING(seq) LEFT JOIN payloads USING(seq) "
+        "WHERE sink = ? AND d.status = 2 AND d.seq > ? AND d.seq < ? ORDER BY d.seq",
         sink_, after, before);
     for (; rows.next(); bytes_ += page.items.back().record.bytes()) {
       page.more = page.items.size() >= request_.max_count || bytes_ >= request_.max_bytes;
       if (page.more) return false;
-      page.items.push_back({read_record(queue_, rows.integer(0)), rows.as<unsigned>(1),
-                            rows.integer(2) != 0,
-                            rows.is_null(3) ? std::nullopt : std::optional(rows.instant(3))});
+      page.items.push_back({record_in(rows), rows.as<unsigned>(6), rows.integer(7) != 0,
+                            rows.is_null(8) ? std::nullopt : std::optional(rows.instant(8))});
     }
     return true;
   }
@@ -126,27 +128,6 @@ Page read_waiting(Queue& queue, std::string_view sink, const PageRequest& reques
   return std::move(filler.page);
 }
 
-std::optional<Status> apply_update(Queue& queue, std::string_view sink,
-                                   const DeliveryUpdate& update) {
-  if (const auto& use = update.rate_use) {
-    queue.run("DELETE FROM rate_uses WHERE sink = ? AND expires_at <= ?", sink, update.at);
-    queue.run("INSERT INTO rate_uses VALUES(?, ?, ?, ?)", sink, Blob{use->key}, use->at,
-              use->expires_at);
-  }
-  const auto changed = queue.run(
-      "UPDATE deliveries SET status = ?, attempts = ?, reason = ?, updated_at = ?, burst_since = ? "
-      "WHERE seq = ? AND sink = ? AND status = 2",
-      update.status, update.attempts, or_null(update.reason), update.at, update.burst_since,
-      update.seq, sink);
-  if (changed == 0) return std::nullopt;
-  if (update.attempt_failed) {
-    add_history(
-        queue, update.seq, update.at,
-        fmt::format("sink {}: attempt {} failed: {}", sink, update.attempts, update.reason));
-  }
-  return derive_status(queue, update.seq, update.at);
-}
-
 std::vector<Record> read_delivered(Queue& queue, std::string_view sink, Seq before,
                                    std::size_t max_count, std::size_t max_bytes) {
   const Transaction snapshot(queue, Database::Access::read);
@@ -175,20 +156,6 @@ void save_progress(Queue& queue, std::string_view sink, Seq seq, std::string_vie
 void set_trouble(Queue& queue, std::string_view sink, std::string_view trouble) {
   queue.run("UPDATE sinks SET trouble = ?1 WHERE name = ?2 AND trouble IS NOT ?1", or_null(trouble),
             sink);
-}
-
-Status derive_status(Queue& queue, Seq seq, Instant now) {
-  Status status = Status::filtered;
-  for (Rows rows = queue.query("SELECT status FROM deliveries WHERE seq = ?", seq); rows.next();) {
-    const auto own = rows.as<Status>(0);
-    if (own == Status::ready || (status != Status::ready && own == Status::failed) ||
-        status == Status::filtered) {
-      status = own;
-    }
-  }
-  queue.run("UPDATE events SET status = ?1, settled_at = ?2 WHERE seq = ?3 AND status != ?1",
-            status, is_settled(status) ? now : Instant(), seq);
-  return status;
 }
 
 Status status_of(Queue& queue, Seq seq) {

@@ -29,10 +29,6 @@ std::vector<Orphans> register_sinks(Queue& queue, const std::vector<SinkEntry>& 
 /// which is what keeps the order.
 Page read_waiting(Queue& queue, std::string_view sink, const PageRequest& request);
 
-/// Returns the event's status afterwards; nothing if the delivery was flushed meanwhile.
-std::optional<Status> apply_update(Queue& queue, std::string_view sink,
-                                   const DeliveryUpdate& update);
-
 /// These three are as `SinkStore` describes them.
 std::vector<Record> read_delivered(Queue& queue, std::string_view sink, Seq before,
                                    std::size_t max_count, std::size_t max_bytes);
@@ -41,9 +37,6 @@ void save_progress(Queue& queue, std::string_view sink, Seq seq, std::string_vie
 
 /// Why the sink is unavailable; empty once it is not.
 void set_trouble(Queue& queue, std::string_view sink, std::string_view trouble);
-
-/// Sets an event's status from its deliveries': ready before failed before delivered.
-Status derive_status(Queue& queue, Seq seq, Instant now);
 
 Status status_of(Queue& queue, Seq seq);
 

@@ -7,22 +7,11 @@
 #include "pipeline/stage.hpp"
 #include "queue/queue.hpp"
 
-/// An event's row, from its arrival until it is handed to the sinks.
+/// An event's row, from when it is stored until it is handed to the sinks.
 namespace kite::queue {
 
-/// The stored event with the same `source` and `id`.
-std::optional<Seq> find_same(Queue& queue, const Event& event);
-
-/// Whether such an event was stored lately, and had to give way.
-bool was_evicted(Queue& queue, const Event& event);
-
-/// Adds the row for a payload whose way through the pipeline is over, and one for each target.
-Status add_concluded(Queue& queue, const Passage& passage, std::string_view origin);
-/// Adds the row for a payload that waits for hooks.
-void add_pending(Queue& queue, const Record& record, std::string_view origin);
-/// Stores bytes that are no event, as a dead letter.
-Seq add_invalid(Queue& queue, std::string_view bytes, std::string_view reason,
-                std::string_view origin, Instant now);
+/// The stored event with this identity; or 0, if it was stored lately and had to give way.
+std::optional<Seq> find_same(Queue& queue, Digest identity);
 
 /// Marks pending events as enriching, and returns them, oldest first. There may be more if either
 /// limit is reached. Damaged ones have no `event`.

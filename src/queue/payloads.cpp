@@ -7,16 +7,22 @@
 namespace kite::queue {
 namespace {
 
-std::string compress(std::string_view bytes) {
-  LZ4F_preferences_t preferences{};
-  preferences.frameInfo.contentSize = bytes.size();
-  preferences.frameInfo.contentChecksumFlag = LZ4F_contentChecksumEnabled;
-  std::string frame(LZ4F_compressFrameBound(bytes.size(), &preferences), '\0');
-  const std::size_t size =
-      LZ4F_compressFrame(frame.data(), frame.size(), bytes.data(), bytes.size(), &preferences);
-  if (LZ4F_isError(size) != 0) throw Error("cannot compress an event: {}", LZ4F_getErrorName(size));
-  frame.resize(size);
-  return frame;
+std::size_t checked(std::size_t result) {
+  if (LZ4F_isError(result) != 0)
+    throw Error("cannot compress an event: {}", LZ4F_getErrorName(result));
+  return result;
+}
+
+/// Kept, because a new one clears a table that is larger than most events.
+LZ4F_cctx* compressor() {
+  thread_local const std::unique_ptr<LZ4F_cctx, decltype(&LZ4F_freeCompressionContext)> context(
+      [] {
+        LZ4F_cctx* made = nullptr;
+        checked(LZ4F_createCompressionContext(&made, LZ4F_VERSION));
+        return made;
+      }(),
+      LZ4F_freeCompressionContext);
+  return context.get();
 }
 
 LZ4F_dctx* decompressor() {
@@ -52,8 +58,8 @@ std::optional<std::string> decompress(std::string_view frame) {
   return bytes;
 }
 
-EventPtr read_event(Queue& queue, Seq seq) {
-  auto bytes = read_payload(queue, seq);
+EventPtr event_in(std::string_view frame) {
+  auto bytes = decompress(frame);
   if (!bytes) return nullptr;
   try {
     return std::make_shared<const Event>(std::move(*bytes));
@@ -64,13 +70,24 @@ EventPtr read_event(Queue& queue, Seq seq) {
 
 }  // namespace
 
-Seq append_payload(Queue& queue, std::string_view bytes) {
-  queue.run("INSERT INTO payloads(body) VALUES(?)", Blob{compress(bytes)});
-  return queue.last_rowid();
+std::string compress_payload(std::string_view bytes) {
+  LZ4F_preferences_t preferences{};
+  preferences.autoFlush = 1;
+  preferences.frameInfo.blockMode = LZ4F_blockIndependent;
+  preferences.frameInfo.contentSize = bytes.size();
+  preferences.frameInfo.contentChecksumFlag = LZ4F_contentChecksumEnabled;
+  std::string frame(LZ4F_compressFrameBound(bytes.size(), &preferences), '\0');
+  LZ4F_cctx* context = compressor();
+  std::size_t size = checked(LZ4F_compressBegin(context, frame.data(), frame.size(), &preferences));
+  size += checked(LZ4F_compressUpdate(context, &frame[size], frame.size() - size, bytes.data(),
+                                      bytes.size(), nullptr));
+  size += checked(LZ4F_compressEnd(context, &frame[size], frame.size() - size, nullptr));
+  frame.resize(size);
+  return frame;
 }
 
 void replace_payload(Queue& queue, Seq seq, std::string_view bytes) {
-  queue.run("INSERT OR REPLACE INTO payloads VALUES(?, ?)", seq, Blob{compress(bytes)});
+  queue.run("INSERT OR REPLACE INTO payloads VALUES(?, ?)", seq, Blob{compress_payload(bytes)});
 }
 
 std::optional<std::string> read_payload(Queue& queue, Seq seq) {
@@ -79,15 +96,19 @@ std::optional<std::string> read_payload(Queue& queue, Seq seq) {
   return decompress(rows.view(0));
 }
 
+Record record_in(const Rows& rows) {
+  const auto importance = rows.is_null(2) ? Importance::normal : rows.as<Importance>(2);
+  if (rows.as<std::uint64_t>(2) >= kImportanceNames.size()) return {.seq = rows.integer(0)};
+  return {rows.integer(0), event_in(rows.view(5)), rows.instant(1),
+          importance,      rows.text(3),           rows.text(4)};
+}
+
 Record read_record(Queue& queue, Seq seq) {
   Rows rows = queue.query(
-      "SELECT received_at, coalesce(importance, 1), score_reason, object "
-      "FROM events LEFT JOIN enrichments USING(seq) WHERE seq = ?",
+      "SELECT seq, received_at, importance, score_reason, object, body "
+      "FROM events LEFT JOIN enrichments USING(seq) LEFT JOIN payloads USING(seq) WHERE seq = ?",
       seq);
-  if (!rows.next() || rows.as<std::uint64_t>(1) >= kImportanceNames.size()) return {.seq = seq};
-  return {
-      seq,         read_event(queue, seq), rows.instant(0), rows.as<Importance>(1), rows.text(2),
-      rows.text(3)};
+  return rows.next() ? record_in(rows) : Record{.seq = seq};
 }
 
 }  // namespace kite::queue

@@ -9,8 +9,8 @@
 
 namespace kite::queue {
 
-/// Adds bytes to the log, which gives them their seq.
-Seq append_payload(Queue& queue, std::string_view bytes);
+/// What `payloads.body` holds for these bytes.
+std::string compress_payload(std::string_view bytes);
 void replace_payload(Queue& queue, Seq seq, std::string_view bytes);
 
 /// Nothing if the row is gone or fails its checksum.
@@ -18,5 +18,8 @@ std::optional<std::string> read_payload(Queue& queue, Seq seq);
 
 /// A valid event that was stored, with what is known of it. Its `event` is null if it is damaged.
 Record read_record(Queue& queue, Seq seq);
+/// The same, from a row that starts with seq, received_at, importance, score_reason, the
+/// enrichment and the body.
+Record record_in(const Rows& rows);
 
 }  // namespace kite::queue

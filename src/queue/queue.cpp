@@ -8,6 +8,7 @@
 
 #include "base/files.hpp"
 #include "base/limits.hpp"
+#include "base/text.hpp"
 
 namespace kite::queue {
 namespace {
@@ -20,28 +21,26 @@ constexpr std::uint64_t kMaxRestingLogBytes = 8 * kMiB;
 // Statuses and levels are the numbers of `Status` and `Importance`. Times are Unix milliseconds.
 constexpr const char* kSchema = R"sql(
 -- The log: an LZ4 frame of each event's bytes as they arrived.
-CREATE TABLE payloads(seq INTEGER PRIMARY KEY AUTOINCREMENT, body BLOB NOT NULL);
+CREATE TABLE payloads(seq INTEGER PRIMARY KEY, body BLOB NOT NULL);
 
 CREATE TABLE events(
   seq INTEGER PRIMARY KEY,
-  identity INTEGER,             -- a hash of source and id; NULL for an invalid event
+  is_valid INTEGER NOT NULL,
   id TEXT NOT NULL,
   source TEXT NOT NULL,
   type TEXT NOT NULL,
   origin TEXT NOT NULL,         -- the name of the manifest's source that brought it
   received_at INTEGER NOT NULL,
   status INTEGER NOT NULL,
-  settled_at INTEGER NOT NULL,  -- 0 while it waits
+  settled_at INTEGER NOT NULL,  -- 0 before its hooks end; while it is ready, a time that only keeps the place
   reason TEXT,                  -- why it never reached a sink's lane
   importance INTEGER,           -- NULL until it is scored
   score_reason TEXT,
   replayed INTEGER NOT NULL);   -- it was routed afresh, so debounce lets it by
-CREATE INDEX events_by_identity ON events(identity);
 CREATE INDEX events_by_status ON events(status, settled_at);
 
 -- The last events that had to give way early, so that a redelivery of one is still known as such.
-CREATE TABLE evicted(ordinal INTEGER PRIMARY KEY, identity INTEGER, id TEXT, source TEXT);
-CREATE INDEX evicted_by_identity ON evicted(identity);
+CREATE TABLE evicted(ordinal INTEGER PRIMARY KEY, high INTEGER NOT NULL, low INTEGER NOT NULL);
 
 CREATE TABLE enrichments(seq INTEGER PRIMARY KEY, object TEXT NOT NULL);
 
@@ -75,7 +74,11 @@ CREATE TABLE cursors(
 CREATE TABLE history(seq INTEGER NOT NULL, at INTEGER NOT NULL, text TEXT NOT NULL);
 CREATE INDEX history_by_seq ON history(seq);
 
-CREATE TABLE dedup(key BLOB PRIMARY KEY, seq INTEGER NOT NULL, seen_at INTEGER NOT NULL) WITHOUT ROWID;
+-- Identities and dedup keys, as `DigestIndex` keeps them. The journal has the newer word.
+CREATE TABLE digests(
+  high INTEGER, low INTEGER, seq INTEGER NOT NULL, at INTEGER NOT NULL,
+  PRIMARY KEY(high, low)) WITHOUT ROWID;
+CREATE TABLE digest_journal(total INTEGER PRIMARY KEY, changes BLOB NOT NULL);
 
 CREATE TABLE state(owner TEXT, key BLOB, value BLOB NOT NULL, PRIMARY KEY(owner, key)) WITHOUT ROWID;
 )sql";
@@ -90,6 +93,11 @@ const std::string& vetted(const std::string& path) {
   constexpr std::size_t kApplicationIdOffset = 68;
   const std::string header = read_some(open_for_reading(path).get(), 100, path);
   if (header.empty()) return path;
+  // The power failed while the queue was made. SQLite undoes that by the journal.
+  if (header.find_first_not_of('\0') == std::string::npos &&
+      size_of(beside(path, "-journal")) > 0) {
+    return path;
+  }
   if (header.size() < 100 || !header.starts_with("SQLite format 3")) {
     throw Error("{} is damaged, or is not a kite queue. It has been left untouched", path);
   }
@@ -144,6 +152,7 @@ Queue::Queue(const std::string& path, Lock lock)
       "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 512; PRAGMA journal_size_limit = {}; "
       "PRAGMA secure_delete = FAST; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -4096",
       kMaxRestingLogBytes));
+  rewrite_log();
   allow_checkpoint_on_close();
 }
 
@@ -167,6 +176,31 @@ std::int64_t Queue::size() {
 
 void Queue::note_size_change(std::int64_t change) {
   if (size_) *size_ += change;
+}
+
+Seq Queue::last_seq() {
+  if (!last_seq_) {
+    const auto retired = parse_unsigned(state("queue", "retired_seq").value_or("")).value_or(0);
+    last_seq_ =
+        std::max(static_cast<Seq>(retired), integer("SELECT max(seq) FROM events").value_or(0));
+  }
+  return *last_seq_;
+}
+
+void Queue::retire_seq(Seq seq) {
+  if (seq == last_seq()) set_state("queue", "retired_seq", std::to_string(seq));
+}
+
+DigestIndex& Queue::digests() { return digests_ ? *digests_ : digests_.emplace(*this); }
+
+void Queue::before_commit() {
+  if (digests_) digests_->save();
+}
+
+void Queue::after_rollback() {
+  size_.reset();
+  last_seq_.reset();
+  digests_.reset();
 }
 
 std::optional<std::string> Queue::state(std::string_view owner, std::string_view key) {

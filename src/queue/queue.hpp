@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/fd.hpp"
+#include "queue/digest_index.hpp"
 #include "queue/sqlite.hpp"
 
 namespace kite::queue {
@@ -35,8 +36,15 @@ class Queue : public Database {
   /// The number of events, counted once and then kept up to date.
   std::int64_t size();
   void note_size_change(std::int64_t change);
-  /// After a rollback.
-  void forget_size() { size_.reset(); }
+
+  /// The highest seq that any event has ever had.
+  Seq last_seq();
+  Seq take_seq() { return *(last_seq_ = last_seq() + 1); }
+  /// Call it before removing an event, so that its seq is not used again.
+  void retire_seq(Seq seq);
+
+  /// Change it only inside a transaction.
+  DigestIndex& digests();
 
   /// Small values that outlive a restart. `owner` keeps one component's keys from another's.
   std::optional<std::string> state(std::string_view owner, std::string_view key);
@@ -48,10 +56,14 @@ class Queue : public Database {
 
  private:
   void check_version();
+  void before_commit() override;
+  void after_rollback() override;
 
   std::string log_path_ = beside(path(), "-wal");
   std::optional<Lock> lock_;
   std::optional<std::int64_t> size_;
+  std::optional<Seq> last_seq_;
+  std::optional<DigestIndex> digests_;
 };
 
 inline std::string control_socket_path(const std::string& queue_path) {

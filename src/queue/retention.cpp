@@ -42,9 +42,25 @@ std::int64_t page_bytes(Queue& queue, const char* count_pages) {
   return queue.integer(count_pages).value_or(0) * queue.integer("PRAGMA page_size").value_or(0);
 }
 
-}  // namespace
+std::optional<Digest> identity_of(Queue& queue, Seq seq) {
+  Rows rows = queue.query("SELECT source, id FROM events WHERE seq = ? AND is_valid", seq);
+  if (!rows.next()) return std::nullopt;
+  return Digest::of_identity(rows.view(0), rows.view(1));
+}
 
-void remove_event(Queue& queue, Seq seq) {
+void remember_evicted(Queue& queue, Digest identity) {
+  queue.digests().put(identity, {});
+  queue.run("INSERT INTO evicted(high, low) VALUES(?, ?)", identity.high, identity.low);
+  const std::int64_t too_old = queue.last_rowid() - kMaxEvictedRemembered;
+  for (Rows rows = queue.query("SELECT high, low FROM evicted WHERE ordinal <= ?", too_old);
+       rows.next();) {
+    queue.digests().erase({rows.integer(0), rows.integer(1)});
+  }
+  queue.run("DELETE FROM evicted WHERE ordinal <= ?", too_old);
+}
+
+void remove_rows(Queue& queue, Seq seq) {
+  queue.retire_seq(seq);
   queue.run("DELETE FROM payloads WHERE seq = ?", seq);
   queue.run("DELETE FROM enrichments WHERE seq = ?", seq);
   queue.run("DELETE FROM deliveries WHERE seq = ?", seq);
@@ -53,15 +69,18 @@ void remove_event(Queue& queue, Seq seq) {
   queue.note_size_change(-queue.run("DELETE FROM events WHERE seq = ?", seq));
 }
 
+}  // namespace
+
+void remove_event(Queue& queue, Seq seq) {
+  if (const auto identity = identity_of(queue, seq)) queue.digests().erase(*identity);
+  remove_rows(queue, seq);
+}
+
 bool remove_oldest_finished(Queue& queue) {
   const auto finished = oldest_finished(queue);
   if (!finished) return false;
-  queue.run(
-      "INSERT INTO evicted(identity, id, source) SELECT identity, id, source FROM events WHERE seq "
-      "= ?",
-      finished->seq);
-  queue.run("DELETE FROM evicted WHERE ordinal <= ?", queue.last_rowid() - kMaxEvictedRemembered);
-  remove_event(queue, finished->seq);
+  if (const auto identity = identity_of(queue, finished->seq)) remember_evicted(queue, *identity);
+  remove_rows(queue, finished->seq);
   return true;
 }
 

@@ -55,6 +55,9 @@ void Rows::bind_blob(int index, std::string_view bytes) {
 
 Database::Database(std::string path, Access access)
     : path_(std::move(path)), connection_(nullptr, sqlite3_close) {
+  // Counting its memory takes a lock for every allocation. It is refused if SQLite is already in
+  // use.
+  [[maybe_unused]] static const int configured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   // SQLite gives a meaning to names such as `:memory:` and `file:x`.
   const std::string plain_name = path_.starts_with('/') ? path_ : "./" + path_;
   sqlite3* opened = nullptr;
@@ -113,15 +116,35 @@ void Database::allow_checkpoint_on_close() {
   sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
 }
 
-bool Database::try_to_empty_log() {
+void Database::try_to_empty_log() {
   sqlite3_busy_timeout(connection_.get(), 0);
   const int code = sqlite3_wal_checkpoint_v2(connection_.get(), nullptr, SQLITE_CHECKPOINT_TRUNCATE,
                                              nullptr, nullptr);
   sqlite3_busy_timeout(connection_.get(), kBusyWaitMillis);
-  return code == SQLITE_OK;
+  if (code != SQLITE_BUSY) check(code);
 }
 
-Transaction::Transaction(Database& database, Database::Access access) : database_(database) {
+void Database::rewrite_log() {
+  constexpr sqlite3_int64 kChunkBytes = 65536;
+  const auto require = [this](int code) {
+    if (code != SQLITE_OK) throw WriteTrouble("{}: {}", path_, sqlite3_errstr(code));
+  };
+  sqlite3_file* log = nullptr;
+  require(sqlite3_file_control(connection_.get(), "main", SQLITE_FCNTL_JOURNAL_POINTER, &log));
+  if (log == nullptr || log->pMethods == nullptr) return;
+  sqlite3_int64 size = 0;
+  require(log->pMethods->xFileSize(log, &size));
+  std::string chunk(kChunkBytes, '\0');
+  for (sqlite3_int64 offset = 0; offset < size; offset += kChunkBytes) {
+    const int length = static_cast<int>(std::min(kChunkBytes, size - offset));
+    require(log->pMethods->xRead(log, chunk.data(), length, offset));
+    require(log->pMethods->xWrite(log, chunk.data(), length, offset));
+  }
+  if (size > 0) require(log->pMethods->xSync(log, SQLITE_SYNC_NORMAL));
+}
+
+Transaction::Transaction(Database& database, Database::Access access)
+    : database_(database), has_writes_to_undo_(access == Database::Access::write) {
   database_.run(access == Database::Access::write ? "BEGIN IMMEDIATE" : "BEGIN");
 }
 
@@ -130,8 +153,13 @@ Transaction::~Transaction() {
   if (sqlite3_get_autocommit(connection) == 0) {
     sqlite3_exec(connection, "ROLLBACK", nullptr, nullptr, nullptr);
   }
+  if (has_writes_to_undo_) database_.after_rollback();
 }
 
-void Transaction::commit() { database_.run("COMMIT"); }
+void Transaction::commit() {
+  database_.before_commit();
+  database_.run("COMMIT");
+  has_writes_to_undo_ = false;
+}
 
 }  // namespace kite::queue

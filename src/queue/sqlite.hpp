@@ -54,6 +54,7 @@ class Rows {
 
  private:
   friend class Database;
+  friend class BulkInsert;
 
   template <typename T>
   void bind(int index, const T& value) {
@@ -84,7 +85,7 @@ class Database : Pinned {
   enum class Access { read, write };
 
   Database(std::string path, Access access);
-  ~Database();
+  virtual ~Database();
 
   const std::string& path() const { return path_; }
 
@@ -117,12 +118,19 @@ class Database : Pinned {
   /// Until this is called, closing leaves the file and its log exactly as they were.
   void allow_checkpoint_on_close();
   /// Moves the write-ahead log into the file and empties it, unless a reader still needs it.
-  bool try_to_empty_log();
+  void try_to_empty_log();
+  /// Writes the log over itself, and syncs it. After a failed sync it can hold a commit that is in
+  /// the kernel's cache and will never reach the disk, and a power cut would take all that follows.
+  void rewrite_log();
 
   void check(int code) const;
 
  private:
   friend class Transaction;
+
+  /// For what a subclass keeps in memory of a write transaction.
+  virtual void before_commit() {}
+  virtual void after_rollback() {}
 
   sqlite3_stmt* prepared(const char* sql);
   std::int64_t changes() const;
@@ -143,6 +151,7 @@ class Transaction : Pinned {
 
  private:
   Database& database_;
+  bool has_writes_to_undo_;
 };
 
 }  // namespace kite::queue

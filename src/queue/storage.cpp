@@ -1,5 +1,7 @@
 #include "queue/storage.hpp"
 
+#include "base/log.hpp"
+
 namespace kite::queue {
 namespace {
 
@@ -41,6 +43,7 @@ void Storage::submit(Batch& batch, Work work) {
 void Storage::serve() {
   using Steady = std::chrono::steady_clock;
   Steady::time_point next_chores;
+  bool log_is_stuck = false;
   for (;;) {
     const bool has_chores = !stuck_.empty() || queue_->log_is_oversized();
     if (!has_chores) next_chores = Steady::now() + kChoreInterval;
@@ -61,7 +64,12 @@ void Storage::serve() {
     // Reads first, so that the loop has something to do during the sync.
     for (const Work& read : reads) mailbox_->post(read(*queue_));
     if (has_chores && Steady::now() >= next_chores) {
-      queue_->try_to_empty_log();
+      try {
+        queue_->try_to_empty_log();
+        log_is_stuck = false;
+      } catch (const WriteTrouble& trouble) {
+        if (!std::exchange(log_is_stuck, true)) log::warn("cannot checkpoint {}", trouble.what());
+      }
       writes.insert(writes.begin(), stuck_.begin(), stuck_.end());
       stuck_.clear();
       next_chores = Steady::now() + kChoreInterval;
@@ -77,7 +85,6 @@ std::optional<std::string> Storage::commit(const Batch& batch) {
     for (const Work& work : batch) reports.push_back(work(*queue_));
     transaction.commit();
   } catch (const WriteTrouble& trouble) {
-    queue_->forget_size();
     return trouble.what();
   }
   for (Task& report : reports) mailbox_->post(std::move(report));

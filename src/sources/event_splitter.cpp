@@ -6,11 +6,7 @@
 #include "base/text.hpp"
 
 namespace kite {
-namespace {
-
-bool is_space(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
-
-}  // namespace
+namespace {}  // namespace
 
 std::vector<EventSplitter::Item> EventSplitter::feed(std::string_view text) {
   for (const char c : text) take(c);

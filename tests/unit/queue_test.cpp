@@ -3,6 +3,7 @@
 #include "base/files.hpp"
 #include "engine/admission.hpp"
 #include "queue/deliveries.hpp"
+#include "queue/outcomes.hpp"
 #include "tests/unit/support/events.hpp"
 #include "tests/unit/support/fake_clock.hpp"
 #include "tests/unit/support/property.hpp"
@@ -56,7 +57,7 @@ class QueueRig {
   }
 
   void settle(Seq seq, Status status, Millis at = 0s) {
-    queue::apply_update(*file, "default", {seq, status, 1, "", kStart + at});
+    queue::apply_updates(*file, "default", {{seq, status, 1, "", kStart + at}});
   }
 
   queue::Sweep sweep(Millis at, std::size_t max_count = 100) {

@@ -1,0 +1,110 @@
+#include "queue/appender.hpp"
+
+#include "base/limits.hpp"
+#include "base/utf8.hpp"
+#include "queue/payloads.hpp"
+
+namespace kite::queue {
+namespace {
+
+constexpr std::size_t kMaxSalvagedAttributeBytes = 256;
+
+// With OR FAIL, SQLite need not prepare to undo one statement: any failure ends the transaction.
+BulkInsert payload_insert(Queue& queue) {
+  static const std::string kSql = BulkInsert::sql_for("INSERT OR FAIL INTO payloads", 2);
+  return {queue, kSql};
+}
+
+BulkInsert event_insert(Queue& queue) {
+  static const std::string kSql = BulkInsert::sql_for("INSERT OR FAIL INTO events", 13);
+  return {queue, kSql};
+}
+
+}  // namespace
+
+BulkInsert delivery_insert(Queue& queue) {
+  static const std::string kSql = BulkInsert::sql_for(
+      "INSERT OR IGNORE INTO deliveries(seq, sink, status, reason, updated_at)", 5);
+  return {queue, kSql};
+}
+
+bool add_deliveries(BulkInsert& deliveries, const Passage& passage, Instant now) {
+  bool any_ready = false;
+  for (const Target& target : passage.targets) {
+    const bool is_ready = target.filtered_by.empty();
+    any_ready = any_ready || is_ready;
+    deliveries.add(passage.record.seq, target.sink, is_ready ? Status::ready : Status::filtered,
+                   or_null(target.filtered_by), now);
+  }
+  return any_ready;
+}
+
+struct Appender::Row {
+  bool is_valid;
+  std::string_view id;
+  std::string_view source;
+  std::string_view type;
+  std::string_view origin;
+  Instant received_at;
+  Status status = Status::pending;
+  std::string_view reason;
+  std::optional<Importance> importance;
+  std::string_view score_reason;
+};
+
+Appender::Appender(Queue& queue)
+    : queue_(queue),
+      payloads_(payload_insert(queue)),
+      events_(event_insert(queue)),
+      deliveries_(delivery_insert(queue)) {}
+
+Appender::Row Appender::begin_row(const Record& record, Digest identity, std::string_view origin) {
+  queue_.digests().put(identity, {record.seq});
+  const Event& event = *record.event;
+  return {true, event.id(), event.source(), event.type(), origin, record.received_at};
+}
+
+void Appender::add(const Row& row, std::string_view bytes) {
+  const Seq seq = queue_.take_seq();
+  payloads_.add(seq, Blob{compress_payload(bytes)});
+  events_.add(seq, row.is_valid, row.id, row.source, row.type, row.origin, row.received_at,
+              row.status, row.status == Status::pending ? Instant() : row.received_at,
+              or_null(row.reason), row.importance, or_null(row.score_reason), false);
+  queue_.note_size_change(1);
+}
+
+Status Appender::add_concluded(const Passage& passage, Digest identity, std::string_view origin) {
+  const Record& record = passage.record;
+  Row row = begin_row(record, identity, origin);
+  row.status =
+      add_deliveries(deliveries_, passage, record.received_at) ? Status::ready : Status::filtered;
+  row.reason = passage.filtered_by;
+  if (passage.filtered_by.empty()) row.importance = record.importance;
+  row.score_reason = record.reason;
+  add(row, record.event->bytes());
+  return row.status;
+}
+
+void Appender::add_pending(const Record& record, Digest identity, std::string_view origin) {
+  add(begin_row(record, identity, origin), record.event->bytes());
+}
+
+Seq Appender::add_invalid(std::string_view bytes, std::string_view reason, std::string_view origin,
+                          Instant now) {
+  if (bytes.size() > kMaxEventBytes) bytes = bytes.substr(0, kOversizedSampleBytes);
+  const auto salvage = [root = json::View(bytes)](std::string_view name) {
+    return clip(root[name].text(), kMaxSalvagedAttributeBytes);
+  };
+  add({false, salvage("id"), salvage("source"), salvage("type"), origin, now, Status::failed,
+       reason},
+      bytes);
+  return queue_.last_seq();
+}
+
+void Appender::flush() {
+  payloads_.flush();
+  events_.flush();
+  deliveries_.flush();
+}
+
+}  // namespace kite::queue

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string_view>
+
+#include "pipeline/stage.hpp"
+#include "queue/bulk_insert.hpp"
+#include "queue/queue.hpp"
+
+namespace kite::queue {
+
+/// Adds new events to the queue. Queries may not see them before `flush`, which must come before
+/// the commit. `find_same` and `Queue::size` see them at once.
+class Appender {
+ public:
+  explicit Appender(Queue& queue);
+
+  /// The seq that the next event must have.
+  Seq next_seq() { return queue_.last_seq() + 1; }
+
+  /// For an event whose way through the pipeline is over.
+  Status add_concluded(const Passage& passage, Digest identity, std::string_view origin);
+  /// For an event that waits for hooks.
+  void add_pending(const Record& record, Digest identity, std::string_view origin);
+  /// Stores bytes that are no event, as a dead letter.
+  Seq add_invalid(std::string_view bytes, std::string_view reason, std::string_view origin,
+                  Instant now);
+
+  void flush();
+
+ private:
+  struct Row;
+
+  Row begin_row(const Record& record, Digest identity, std::string_view origin);
+  void add(const Row& row, std::string_view bytes);
+
+  Queue& queue_;
+  BulkInsert payloads_;
+  BulkInsert events_;
+  BulkInsert deliveries_;
+};
+
+/// For `add_deliveries`.
+BulkInsert delivery_insert(Queue& queue);
+/// Adds a row for each target that has none. Returns whether any sink is to get the event.
+bool add_deliveries(BulkInsert& deliveries, const Passage& passage, Instant now);
+
+}  // namespace kite::queue

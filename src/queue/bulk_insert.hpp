@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "queue/sqlite.hpp"
+
+namespace kite::queue {
+
+/// Inserts rows several to a statement, because starting a statement costs more than a row does.
+/// Queries do not see a row before `flush`, and rows that are never flushed are dropped.
+class BulkInsert {
+ public:
+  /// `head` is such as `INSERT OR FAIL INTO t`. Keep the result in a static, as all SQL is kept.
+  static std::string sql_for(std::string_view head, int columns);
+
+  BulkInsert(Database& database, const std::string& sql) : database_(database), sql_(sql) {}
+
+  template <typename... Values>
+  void add(const Values&... values) {
+    if (!rows_) rows_.emplace(database_.query(sql_.c_str()));
+    (rows_->bind(++bound_, values), ...);
+    if (++count_ == kRowsPerStatement) flush();
+  }
+
+  void flush();
+
+ private:
+  static constexpr int kRowsPerStatement = 32;
+
+  Database& database_;
+  const std::string& sql_;
+  std::optional<Rows> rows_;
+  int count_ = 0;
+  /// The first parameter is the number of rows.
+  int bound_ = 1;
+};
+
+}  // namespace kite::queue

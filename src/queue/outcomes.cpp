@@ -1,0 +1,105 @@
+#include "queue/outcomes.hpp"
+
+#include <span>
+
+#include "queue/events.hpp"
+
+namespace kite::queue {
+namespace {
+
+/// An event's status, from that of its deliveries so far and that of one more.
+Status with_delivery(Status so_far, Status own) {
+  const bool prevails = own == Status::ready || so_far == Status::filtered ||
+                        (own == Status::failed && so_far != Status::ready);
+  return prevails ? own : so_far;
+}
+
+void set_status(Queue& queue, Seq first, Seq last, Status status, Instant now) {
+  queue.run(
+      "UPDATE OR FAIL events SET status = ?1, settled_at = ?2 WHERE seq BETWEEN ?3 AND ?4 AND "
+      "status != ?1",
+      status, now, first, last);
+}
+
+/// Whether one statement can record both.
+bool continues(const DeliveryUpdate& earlier, const DeliveryUpdate& later) {
+  return later.seq == earlier.seq + 1 && later.status == earlier.status &&
+         later.attempts == earlier.attempts && later.reason == earlier.reason &&
+         later.burst_since == earlier.burst_since;
+}
+
+/// For each event of the run whose delivery to `sink` still waits: its status after the update.
+std::vector<Outcome> foresee(Queue& queue, std::string_view sink,
+                             std::span<const DeliveryUpdate> run) {
+  std::vector<Status> statuses(run.size(), Status::filtered);
+  std::vector<Outcome> outcomes;
+  const Seq first = run.front().seq;
+  for (Rows rows = queue.query(
+           "SELECT seq, status, sink = ? FROM deliveries WHERE seq BETWEEN ? AND ? ORDER BY seq",
+           sink, first, run.back().seq);
+       rows.next();) {
+    const Seq seq = rows.integer(0);
+    const bool is_updated = rows.integer(2) != 0 && rows.as<Status>(1) == Status::ready;
+    if (is_updated) outcomes.push_back({seq});
+    Status& status = statuses[static_cast<std::size_t>(seq - first)];
+    status = with_delivery(status, is_updated ? run.front().status : rows.as<Status>(1));
+  }
+  for (Outcome& one : outcomes) one.status = statuses[static_cast<std::size_t>(one.seq - first)];
+  return outcomes;
+}
+
+void apply_run(Queue& queue, std::string_view sink, std::span<const DeliveryUpdate> run,
+               std::vector<Outcome>& settled) {
+  const DeliveryUpdate& last = run.back();
+  const std::vector<Outcome> outcomes = foresee(queue, sink, run);
+  // The plus sign keeps SQLite from walking the index that this changes, which takes two passes.
+  queue.run(
+      "UPDATE OR FAIL deliveries SET status = ?, attempts = ?, reason = ?, updated_at = ?, "
+      "burst_since = ? WHERE seq BETWEEN ? AND ? AND +sink = ? AND +status = 2",
+      last.status, last.attempts, or_null(last.reason), last.at, last.burst_since, run.front().seq,
+      last.seq, sink);
+  for (std::size_t first = 0, at = 0; at < outcomes.size(); ++at) {
+    const auto [seq, status] = outcomes[at];
+    const DeliveryUpdate& update = run[static_cast<std::size_t>(seq - run.front().seq)];
+    if (update.attempt_failed) {
+      add_history(
+          queue, seq, update.at,
+          fmt::format("sink {}: attempt {} failed: {}", sink, update.attempts, update.reason));
+    }
+    if (is_settled(status)) settled.push_back(outcomes[at]);
+    const bool more_are_alike = at + 1 < outcomes.size() && outcomes[at + 1].seq == seq + 1 &&
+                                outcomes[at + 1].status == status;
+    if (more_are_alike) continue;
+    if (is_settled(status)) set_status(queue, outcomes[first].seq, seq, status, last.at);
+    first = at + 1;
+  }
+}
+
+}  // namespace
+
+std::vector<Outcome> apply_updates(Queue& queue, std::string_view sink,
+                                   const std::vector<DeliveryUpdate>& updates) {
+  std::vector<Outcome> settled;
+  for (std::size_t first = 0, at = 0; at < updates.size(); ++at) {
+    if (const auto& use = updates[at].rate_use) {
+      queue.run("DELETE FROM rate_uses WHERE sink = ? AND expires_at <= ?", sink, updates[at].at);
+      queue.run("INSERT INTO rate_uses VALUES(?, ?, ?, ?)", sink, Blob{use->key}, use->at,
+                use->expires_at);
+    }
+    if (at + 1 < updates.size() && continues(updates[at], updates[at + 1])) continue;
+    apply_run(queue, sink, std::span(updates).subspan(first, at + 1 - first), settled);
+    first = at + 1;
+  }
+  return settled;
+}
+
+Status derive_status(Queue& queue, Seq seq, Instant now) {
+  Status status = Status::filtered;
+  for (Rows rows = queue.query("SELECT status FROM deliveries WHERE seq = ?", seq); rows.next();) {
+    status = with_delivery(status, rows.as<Status>(0));
+  }
+  set_status(queue, seq, seq, status, now);
+  return status;
+}
+
+}  // namespace kite::queue
