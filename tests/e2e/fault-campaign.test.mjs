@@ -28,7 +28,9 @@ topic("the fault campaign", () => {
       if (fillsDisk && noMounts) await t.test(kind, { skip: noMounts }, () => {});
       else assert.match(run.stdout, new RegExp(`^${kind} +[1-9]`, "m"));
     }
-    for (const sink of ["http", "socket", "exec", "file"]) assert.match(run.stdout, new RegExp(`^${sink} +\\d{3}`, "m"));
+    for (const sink of ["http", "socket", "exec", "file"]) {
+      assert.match(run.stdout, new RegExp(`^${sink} +\\d{3}`, "m"));
+    }
   });
 
   it("the seed fixes the plan", () => {
@@ -40,7 +42,8 @@ topic("the fault campaign", () => {
 
   it("the soak tells a leak from a warm-up, for each measure", () => {
     for (const measure of Object.values(MEASURES)) {
-      const grows = (valueAt) => judgeGrowth(Array.from({ length: 90 }, (_, at) => valueAt(at) * measure.unit), measure).grows;
+      const samplesOf = (valueAt) => Array.from({ length: 90 }, (_, at) => valueAt(at) * measure.unit);
+      const grows = (valueAt) => judgeGrowth(samplesOf(valueAt), measure).grows;
       assert.equal(grows((at) => 20 + Math.min(at, 25) + (at % 3)), false, measure.title);
       assert.equal(grows((at) => 20 + at / 5), true, measure.title);
     }

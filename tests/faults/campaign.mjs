@@ -17,7 +17,7 @@ async function inflictAll(rig, plan) {
   };
 
   const began = performance.now();
-  rig.sender.flow(0);
+  rig.sender.flow({ tickMs: 20, batched: 0 });
   for (const [index, step] of plan.entries()) {
     const { uses, inflict } = FAULTS[step.kind];
     await mend(uses);
@@ -37,7 +37,8 @@ async function inflictAll(rig, plan) {
     for (const [part, { lastStep }] of lasting) if (lastStep <= index) await mend(part);
 
     if ((index + 1) % PROGRESS_EVERY === 0) {
-      console.log(`${index + 1} faults, ${rig.sender.count} events, ${Math.round((performance.now() - began) / 1000)} s`);
+      const seconds = Math.round((performance.now() - began) / 1000);
+      console.log(`${index + 1} faults, ${rig.sender.count} events, ${seconds} s`);
     }
   }
   for (const part of lasting.keys()) await mend(part);
@@ -47,7 +48,7 @@ async function inflictAll(rig, plan) {
 const { seed, faults } = readOptions("scripts/faults", { faults: 100 });
 const { skip: noMounts } = needsMounts();
 console.log(`Seed ${seed}, ${faults} faults`);
-if (noMounts) console.log(`WARNING: NO DISK IS FILLED IN THIS RUN, because ${noMounts}. Writes are still made to fail.`);
+if (noMounts) console.log(`WARNING: NO DISK IS FILLED IN THIS RUN, because ${noMounts}.`);
 
 const plan = makePlan({ seed, faults, canFillDisk: !noMounts });
 await runChecked(

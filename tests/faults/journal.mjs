@@ -16,7 +16,7 @@ export class Journal extends EventEmitter {
 
   add(what, fields) {
     this.emit(what);
-    this.#unwritten += `${JSON.stringify({ ms: Math.round(performance.now() - this.#began), what, ...fields })}\n`;
+    this.#unwritten += `${JSON.stringify({ atMs: Math.round(performance.now() - this.#began), what, ...fields })}\n`;
     if (this.#unwritten.length >= FLUSH_AT) this.#flush();
   }
 

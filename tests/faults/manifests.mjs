@@ -24,8 +24,9 @@ export function relayManifest({ edition, retention }) {
 
 export function agentManifest({ edition, retention, dedupWindow, linkAddress, handlerAddress }) {
   const timeout = `${600 + edition}s`;
+  const target = `http://${handlerAddress}/hook`;
   const sinks = [
-    { name: "http", type: "proxy", target: `http://${handlerAddress}/hook`, concurrency: 8, order_by: ["key"], timeout },
+    { name: "http", type: "proxy", target, concurrency: 8, order_by: ["key"], timeout },
     { name: "socket", type: "socket", path: SOCKET, ack: true, window: 64, timeout },
     {
       name: "exec",

@@ -3,7 +3,7 @@ import { Random } from "./random.mjs";
 
 /** The agent's wait before it reconnects doubles with each broken link, until it restarts. */
 const MOST_BREAKS_IN_A_ROW = 2;
-/** A full disk evicts finished events. It keeps to both ends of a long run, so the queue can grow large between them. */
+/** A full disk evicts finished events. It keeps to both ends of a long run, so the queue grows large between them. */
 const FULL_DISK_MARGIN = 150;
 
 /** Each kind once, and from then on by weight. */

@@ -12,7 +12,8 @@ const RECONNECT_MS = 25;
 const FILE_POLL_MS = 50;
 
 function noteDelivery(journal, sink, { seq, event, enrichment }, run) {
-  journal.add("delivered", { sink, id: event.id, seq, digest: digestOf(event.data), enriched: enrichment !== null, run });
+  const enriched = enrichment !== null;
+  journal.add("delivered", { sink, id: event.id, seq, digest: digestOf(event.data), enriched, run });
 }
 
 /** A crash or a full disk may cut a line short. If that cost an event, the checker will miss it. */

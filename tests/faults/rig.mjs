@@ -5,7 +5,14 @@ import { reload } from "../e2e/support/reload.mjs";
 import { SERVE_ENV, SERVE_QUEUE, startServe } from "../e2e/support/serve.mjs";
 import { until } from "../e2e/support/until.mjs";
 import { Link } from "./link.mjs";
-import { AGENT_QUEUE, EVENT_FILE, SIGNING_SECRET, agentManifest, refusedManifests, relayManifest } from "./manifests.mjs";
+import {
+  AGENT_QUEUE,
+  EVENT_FILE,
+  SIGNING_SECRET,
+  agentManifest,
+  refusedManifests,
+  relayManifest,
+} from "./manifests.mjs";
 import { Random } from "./random.mjs";
 import { ExecReceiver, FileReceiver, HttpReceiver, SocketReceiver } from "./receivers.mjs";
 import { Sender } from "./sender.mjs";

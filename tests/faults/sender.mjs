@@ -7,7 +7,6 @@ import { Random } from "./random.mjs";
 
 /** This many events in a row share a `source`, by which `kite queue replay` can pick them. */
 const GROUP = 500;
-const TICK_MS = 20;
 const RETRY_MS = 50;
 const MOST_UNANSWERED = 50;
 const ORDER_KEYS = 24;
@@ -21,7 +20,8 @@ export const digestOf = (data) => createHash("sha1").update(JSON.stringify(data)
 export class Sender {
   count = 0;
   #unanswered = 0;
-  #agent = new http.Agent({ keepAlive: true, maxSockets: 16 });
+  /** Few idle connections, or they would look like a leak of descriptors in the relay. */
+  #agent = new http.Agent({ keepAlive: true, maxSockets: 16, maxFreeSockets: 2 });
   #timer;
   #closed = false;
 
@@ -37,12 +37,12 @@ export class Sender {
   }
 
   /** Every tick, a signed webhook of one event and a batch of `batched` more. */
-  flow(batched) {
+  flow({ tickMs, batched }) {
     this.#timer = setInterval(() => {
       if (this.#unanswered >= MOST_UNANSWERED) return;
       this.#post(this.#fresh(1));
       if (batched > 0) this.#post(this.#fresh(batched));
-    }, TICK_MS);
+    }, tickMs);
   }
 
   burst(count) {

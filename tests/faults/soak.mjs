@@ -8,7 +8,7 @@ import { MEASURES, judgeGrowth } from "./growth.mjs";
 import { QUEUES } from "./rig.mjs";
 import { readOptions, runChecked } from "./session.mjs";
 
-const BATCHED_EACH_TICK = 3;
+const TRAFFIC = { tickMs: 100, batched: 19 };
 const SAMPLE_MS = 500;
 const CLOCK_TICKS_A_SECOND = 100;
 const KITES = Object.keys(QUEUES);
@@ -58,7 +58,7 @@ async function soak(rig, seconds) {
     for (const name of KITES) samples[name].push(sample(rig, name));
   }, SAMPLE_MS);
   rig.box.defer(() => clearInterval(sampler));
-  rig.sender.flow(BATCHED_EACH_TICK);
+  rig.sender.flow(TRAFFIC);
 
   const began = performance.now();
   const elapsed = () => (performance.now() - began) / 1000;
@@ -86,4 +86,5 @@ const { seed, minutes } = readOptions("scripts/soak", { minutes: 30 });
 console.log(`Seed ${seed}, ${minutes} minutes`);
 // Short enough for the queues to fill within the warm-up, and long enough to outlast a broken link.
 const retention = `${Math.min(60, Math.max(10, minutes * 2))}s`;
-await runChecked({ seed, makeDisk: plainDisk, retention, dedupWindow: "1m", textBytes }, (rig) => soak(rig, minutes * 60));
+const settings = { seed, makeDisk: plainDisk, retention, dedupWindow: "1m", textBytes };
+await runChecked(settings, (rig) => soak(rig, minutes * 60));

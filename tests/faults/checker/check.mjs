@@ -105,7 +105,7 @@ export class Check {
 
   read(record) {
     this.#line++;
-    if (!Object.hasOwn(this.#readers, record.what)) throw new Error(`line ${this.#line}: unknown record ${record.what}`);
+    if (!Object.hasOwn(this.#readers, record.what)) throw new Error(`unknown record: ${record.what}`);
     this.#readers[record.what](record);
   }
 
@@ -116,7 +116,7 @@ export class Check {
     }
     for (const event of this.#events.values()) {
       if (!event.rank) {
-        if (event.answeredAt) this.#violate("lost", `the relay accepted ${event.id} and never sent it`, event.answeredAt);
+        if (event.answeredAt) this.#violate("lost", `the relay accepted ${event.id} but lost it`, event.answeredAt);
       } else if (event.answeredAt || event.ackedAt) {
         for (const name of event.sinks) this.#account(event, this.sinks.get(name));
       }
@@ -159,7 +159,7 @@ export class Check {
     Object.assign(event, { rank: ++this.counts.forwarded, relaySeq: seq, sinks: this.#rules.sinksFor(event) });
     if (event.sinks.length === 0) this.counts.filtered++;
     if (event.answeredAt < this.#latestSent?.sentAt && event.relayReplays === 0) {
-      this.#violate("order", `the relay sent ${id} after ${this.#latestSent.id}, which was posted after it was accepted`);
+      this.#violate("order", `the relay sent ${id} after ${this.#latestSent.id}, which was posted later`);
     }
     if (!(this.#latestSent?.sentAt > event.sentAt)) this.#latestSent = event;
   }

@@ -17,7 +17,8 @@ const MANIFEST = {
 
 // Event n has the id "n", and n as its seq at both kites.
 const upTo = (last) => Array.from({ length: last }, (_, index) => index + 1);
-const sent = (n, { type = "file", ...data } = {}) => ({ what: "sent", id: `${n}`, source: "/a", type, data, digest: "d" });
+const sent = (n, { type = "file", ...data } = {}) =>
+  ({ what: "sent", id: `${n}`, source: "/a", type, data, digest: "d" });
 const answered = (n) => ({ what: "answered", ids: [`${n}`] });
 const forwarded = (n, fields) => ({ what: "forwarded", link: 1, seq: n, id: `${n}`, ...fields });
 const acked = (seq) => ({ what: "acked", link: 1, seq });
@@ -57,9 +58,21 @@ describe("the campaign's checker finds", () => {
     oneDelivered,
     [sent(2), forwarded(2), ...(bad ? [acked(2)] : [])],
   ]);
-  finds("lost", "a webhook that the relay accepted and never sent", (bad) => [oneDelivered, sent(2), bad ? answered(2) : []]);
-  finds("lost", "a dead letter without a reason", (bad) => [one, refused("file", 1), deadLetter("file", 1, bad ? null : "why")]);
-  finds("lost", "a dead letter of another sink", (bad) => [one, refused("file", 1), deadLetter(bad ? "http" : "file", 1, "why")]);
+  finds("lost", "a webhook that the relay accepted and never sent", (bad) => [
+    oneDelivered,
+    sent(2),
+    bad ? answered(2) : [],
+  ]);
+  finds("lost", "a dead letter without a reason", (bad) => [
+    one,
+    refused("file", 1),
+    deadLetter("file", 1, bad ? null : "why"),
+  ]);
+  finds("lost", "a dead letter of another sink", (bad) => [
+    one,
+    refused("file", 1),
+    deadLetter(bad ? "http" : "file", 1, "why"),
+  ]);
   finds("dead letter", "one that its sink never refused", (bad) => [
     one,
     unless(bad, refused("file", 1)),
@@ -81,6 +94,11 @@ describe("the campaign's checker finds", () => {
     refused("file", 1),
     got("file", [2]),
     unless(bad, { what: "replay", kite: "agent" }),
+    got("file", [1]),
+  ]);
+  finds("order", "a late event that failed only after the last crash", (bad) => [
+    stored([1, 2]),
+    bad ? [CRASH, refused("file", 1), ...got("file", [2])] : [refused("file", 1), ...got("file", [2]), CRASH],
     got("file", [1]),
   ]);
   finds("order", "more late events than a consumer can have left", (bad) => [
@@ -118,7 +136,11 @@ describe("the campaign's checker finds", () => {
     got("exec", [1, 2], { run: 3 }),
   ]);
 
-  finds("stored twice", "by the agent, even across a crash", (bad) => [oneDelivered, CRASH, got("file", [1], { seq: bad ? 2 : 1 })]);
+  finds("stored twice", "by the agent, even across a crash", (bad) => [
+    oneDelivered,
+    CRASH,
+    got("file", [1], { seq: bad ? 2 : 1 }),
+  ]);
   finds("stored twice", "an evicted event that should be remembered", (bad) => {
     const numbers = upTo(bad ? 10_000 : 10_001);
     const again = [forwarded(1, { link: 2 }), ...got("file", [1], { seq: 20_000 })];
@@ -133,8 +155,15 @@ describe("the campaign's checker finds", () => {
   finds("ack", "one beyond what was sent", (bad) => [oneDelivered, acked(bad ? 2 : 1)]);
   finds("invented", "a delivery of an unknown event", (bad) => [one, got("file", bad ? [1, 2] : [1])]);
   finds("damaged", "other data", (bad) => [one, got("file", [1], { digest: bad ? "x" : "d" })]);
-  finds("damaged", "a hook's output missing", (bad) => [stored([1], { type: "hooked" }), got("file", [1], { enriched: !bad })]);
-  finds("exit", "a stop that fails on a sound disk", (bad) => [oneDelivered, unless(bad, disk("full")), { ...STOP, status: 1 }]);
+  finds("damaged", "a hook's output missing", (bad) => [
+    stored([1], { type: "hooked" }),
+    got("file", [1], { enriched: !bad }),
+  ]);
+  finds("exit", "a stop that fails on a sound disk", (bad) => [
+    oneDelivered,
+    unless(bad, disk("full")),
+    { ...STOP, status: 1 },
+  ]);
   finds("trouble", "what the driver reports", (bad) => [oneDelivered, bad ? { what: "trouble", message: "oh" } : []]);
   finds("stuck", "an event that still waits at the end", (bad) => [oneDelivered, stats(bad ? 1 : 0)]);
 

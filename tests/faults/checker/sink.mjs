@@ -12,6 +12,7 @@ export class SinkCheck {
   /** The crashes, stops and cuts so far, each with the repeats that were put down to it. */
   #interruptions = [];
   #mayBeLate = 0;
+  #crashedAt = 0;
 
   constructor(options, violate) {
     Object.assign(this, { options, violate, name: options.name, bounds: boundsOf(options) });
@@ -33,6 +34,7 @@ export class SinkCheck {
   interrupted(kind, line) {
     const bound = kind === "crash" ? this.bounds.crash : this.bounds.underWay;
     this.#interruptions.push({ kind, line, bound, repeats: new Set() });
+    if (kind === "crash") this.#crashedAt = line;
     // What the last consumer was sent and never read is sent again, and so may be out of order.
     if (this.options.type === "socket" && kind === "cut") this.#mayBeLate = this.bounds.underWay;
   }
@@ -58,7 +60,8 @@ export class SinkCheck {
     if (key === undefined) return;
     const newest = this.#newest.get(key);
     if (!newest || newest.rank < event.rank) return void this.#newest.set(key, event);
-    if (revivedAt > this.#refusedAt.get(event.id)) return;
+    // A dead letter is recorded after the fact, like a delivery, so a crash can revive it too.
+    if (Math.max(revivedAt, this.#crashedAt) > this.#refusedAt.get(event.id)) return;
     if (this.#mayBeLate-- > 0) return;
     this.violate("order", `${this.name} got ${event.id} after ${newest.id}, which was stored later`);
   }
@@ -81,7 +84,7 @@ export class SinkCheck {
     const { size } = cause.repeats.add(previous.unit);
     if (cause.kind === "crash") this.counts.mostForOneCrash = Math.max(this.counts.mostForOneCrash, size);
     if (before === cause.bound && size > before) {
-      this.violate("bound", `${this.name} got more than ${cause.bound} repeats for the ${cause.kind} at line ${cause.line}`);
+      this.violate("bound", `${this.name} got over ${before} repeats for the ${cause.kind} at line ${cause.line}`);
     }
   }
 
