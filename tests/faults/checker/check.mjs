@@ -16,7 +16,8 @@ export class Check {
   #line = 0;
   #rules;
   #events = new Map();
-  #bySource = new Map();
+  /** By source: how often each kite was told to replay it. The command may also take events that come as it runs. */
+  #replays = new Map();
   /** By connection: the events that no ack has covered yet, and the last seq that it carried. */
   #links = new Map();
   /** Of the events forwarded so far, the one that was sent last. */
@@ -37,10 +38,9 @@ export class Check {
     },
     /** The sender is about to post an event for the first time. */
     sent: ({ id, source, type, data, digest }) => {
-      const event = { id, type, data, digest, sentAt: this.#line, replays: 0, relayReplays: 0 };
-      this.#events.set(id, event);
-      if (!this.#bySource.has(source)) this.#bySource.set(source, []);
-      this.#bySource.get(source).push(event);
+      if (!this.#replays.has(source)) this.#replays.set(source, { relay: 0, agent: 0 });
+      const replays = this.#replays.get(source);
+      this.#events.set(id, { id, type, data, digest, sentAt: this.#line, replays, timesRenumbered: 0 });
       this.counts.sent++;
     },
     /** The relay accepted a webhook. */
@@ -69,7 +69,7 @@ export class Check {
     /** `kite queue replay`, of the delivered events with a `source`, or else of the dead letters. */
     replay: ({ kite, source }) => {
       if (source === undefined) this.#deadLettersReplayedAt = this.#line;
-      for (const event of this.#bySource.get(source) ?? []) event[kite === "agent" ? "replays" : "relayReplays"]++;
+      else this.#replays.get(source)[kite]++;
     },
     /** A kite's disk is "failing", "full" or "mended". */
     disk: ({ kite, state }) => {
@@ -149,7 +149,7 @@ export class Check {
       // It is evicted oldest first, so it is forgotten only after that many newer ones.
       const evictable = this.#disks.agent === "full" ? this.counts.forwarded : this.#evictableRank;
       event.mayBeStoredAnew ||= evictable - event.rank >= EVICTED_REMEMBERED;
-      if (seq > event.relaySeq && event.relayReplays-- <= 0) {
+      if (seq > event.relaySeq && ++event.timesRenumbered > event.replays.relay) {
         this.#violate("stored twice", `the relay sent ${id} as ${event.relaySeq} and as ${seq}`);
       }
       event.relaySeq = Math.max(event.relaySeq, seq);
@@ -158,7 +158,7 @@ export class Check {
     // The agent stores events in the order that they first cross the link.
     Object.assign(event, { rank: ++this.counts.forwarded, relaySeq: seq, sinks: this.#rules.sinksFor(event) });
     if (event.sinks.length === 0) this.counts.filtered++;
-    if (event.answeredAt < this.#latestSent?.sentAt && event.relayReplays === 0) {
+    if (event.answeredAt < this.#latestSent?.sentAt) {
       this.#violate("order", `the relay sent ${id} after ${this.#latestSent.id}, which was posted later`);
     }
     if (!(this.#latestSent?.sentAt > event.sentAt)) this.#latestSent = event;

@@ -152,6 +152,12 @@ describe("the campaign's checker finds", () => {
     forwarded(1, { seq: 2 }),
   ]);
 
+  finds("stored twice", "by the relay, unless the event came during a replay", (bad) => [
+    oneDelivered,
+    unless(bad, { ...REPLAY, kite: "relay" }),
+    [...stored([2]), ...got("file", [2]), forwarded(2, { seq: 3 })],
+  ]);
+
   finds("ack", "one beyond what was sent", (bad) => [oneDelivered, acked(bad ? 2 : 1)]);
   finds("invented", "a delivery of an unknown event", (bad) => [one, got("file", bad ? [1, 2] : [1])]);
   finds("damaged", "other data", (bad) => [one, got("file", [1], { digest: bad ? "x" : "d" })]);

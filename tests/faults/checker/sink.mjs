@@ -68,7 +68,7 @@ export class SinkCheck {
 
   #judgeRepeat(event, previous, current) {
     const cause = this.#causeSince(previous.since);
-    if (current.replays < event.replays) {
+    if (current.replays < event.replays.agent) {
       current.replays++;
       // If this was the interruption's repeat, the replay's own is still to come.
       current.isOwedOne = cause !== undefined;
