@@ -69,6 +69,17 @@ class Run {
     return { child, closed };
   }
 
+  /** A step that fails must not skip the others, which would leave processes and ports behind. */
+  async #cleanUp() {
+    for (const cleanup of this.#cleanups) {
+      try {
+        await cleanup();
+      } catch (error) {
+        console.error(`Could not clean up: ${error.message}`);
+      }
+    }
+  }
+
   async execute(body, deadlineMs) {
     const failed = new Promise((_, reject) => {
       this.signal.addEventListener("abort", () => reject(this.signal.reason));
@@ -85,7 +96,7 @@ class Run {
     } finally {
       clearTimeout(deadline);
       this.#abort.abort();
-      for (const cleanup of this.#cleanups) await cleanup();
+      await this.#cleanUp();
       for (const signal of STOP_SIGNALS) process.off(signal, interrupt);
     }
   }

@@ -22,7 +22,7 @@ export async function measure({ options, report }) {
   for (const workload of options.workloads("github", "small")) {
     const stream = serialise(workload, options.events ?? workload.count);
     const eventBytes = stream.lines.length - stream.count;
-    report.heading(`disk, ${workload.name}: ${whole(stream.count)} events of ${whole(eventBytes / stream.count)} bytes on average`);
+    report.heading(`disk, ${workload.name}: ${whole(stream.count)} events, ${whole(eventBytes)} bytes`);
     const percent = ((await queueBytes(options, stream)) / eventBytes) * 100;
     report.figure(`${workload.title}, disk`, percent, "% of their size", TARGETS[workload.name]);
   }

@@ -8,7 +8,7 @@ import { BUSY_MEMORY } from "../targets.mjs";
 import { eventsOf } from "../workloads.mjs";
 
 const CONCURRENCY = 16;
-const PEER_EVENTS = 329 * 6;
+const PEER_EVENTS = 329 * 10;
 const OVER_SMEE = { github: { atLeast: 3 } };
 
 export async function measure({ options, report }) {

@@ -53,10 +53,10 @@ async function measureWorkload(options, report, queues, workload) {
   const count = options.events ?? workload.count;
   const wanted = names.filter((name) => options.only.includes(name));
   report.heading(`${wanted.join(", ")}, ${workload.name}: ${whole(count)} events`);
+  const stream = serialise(workload, count, FIRST_TIMED_EVENT);
   const setups = {};
   for (const name of wanted) Object.assign(setups, await VARIANTS[name]({ options, queues, workload, count }));
 
-  const stream = serialise(workload, count, FIRST_TIMED_EVENT);
   const runs = Object.entries({ plain: {}, ...setups });
   const results = await report.inTurn(
     Object.fromEntries(runs.map(([name, setup]) => [name, () => kiteToSocket(options, stream, setup)])),

@@ -8,8 +8,8 @@ import { BUSY_MEMORY } from "../targets.mjs";
 import { serialise } from "../workloads.mjs";
 
 const PLANS = {
-  github: { peerEvents: 329 * 12, overNodeRed: { atLeast: 1.5 }, ofBareLoop: { atLeast: 75 } },
-  small: { peerEvents: 15_000, overNodeRed: { atLeast: 5 } },
+  github: { peerEvents: 329 * 15, overNodeRed: { atLeast: 1.5 }, ofBareLoop: { atLeast: 75 } },
+  small: { peerEvents: 20_000, overNodeRed: { atLeast: 5 } },
 };
 
 export async function measure({ options, report }) {
