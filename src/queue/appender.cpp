@@ -82,6 +82,7 @@ Status Appender::add_concluded(const Passage& passage, Digest identity, std::str
   if (passage.filtered_by.empty()) row.importance = record.importance;
   row.score_reason = record.reason;
   add(row, record.event->bytes());
+  if (row.status == Status::ready) queue_.fresh().add(record);
   return row.status;
 }
 

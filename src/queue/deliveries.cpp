@@ -49,16 +49,16 @@ class PageFiller {
   /// Adds what waits strictly between two seqs. Returns false if some of it did not fit.
   bool add_between(Seq after, Seq before) {
     Rows rows = queue_.query(
-        "SELECT d.seq, received_at, importance, score_reason, object, body, attempts, d.replayed, "
-        "burst_since FROM deliveries d INDEXED BY deliveries_waiting LEFT JOIN events USING(seq) "
-        "LEFT JOIN enrichments USING(seq) LEFT JOIN payloads USING(seq) "
-        "WHERE sink = ? AND d.status = 2 AND d.seq > ? AND d.seq < ? ORDER BY d.seq",
+        "SELECT seq, attempts, replayed, burst_since FROM deliveries INDEXED BY deliveries_waiting "
+        "WHERE sink = ? AND status = 2 AND seq > ? AND seq < ? ORDER BY seq",
         sink_, after, before);
     for (; rows.next(); bytes_ += page.items.back().record.bytes()) {
       page.more = page.items.size() >= request_.max_count || bytes_ >= request_.max_bytes;
       if (page.more) return false;
-      page.items.push_back({record_in(rows), rows.as<unsigned>(6), rows.integer(7) != 0,
-                            rows.is_null(8) ? std::nullopt : std::optional(rows.instant(8))});
+      const Record* fresh = queue_.fresh().find(rows.integer(0));
+      page.items.push_back({fresh != nullptr ? *fresh : read_record(queue_, rows.integer(0)),
+                            rows.as<unsigned>(1), rows.integer(2) != 0,
+                            rows.is_null(3) ? std::nullopt : std::optional(rows.instant(3))});
     }
     return true;
   }

@@ -51,6 +51,7 @@ Status conclude(Queue& queue, const Passage& passage, Instant now) {
 }
 
 void route_afresh(Queue& queue, Seq seq) {
+  queue.fresh().drop_through(seq);
   queue.run(
       "UPDATE events SET status = 0, settled_at = 0, reason = NULL, replayed = 1 WHERE seq = ?",
       seq);

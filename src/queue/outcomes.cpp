@@ -19,6 +19,7 @@ void set_status(Queue& queue, Seq first, Seq last, Status status, Instant now) {
       "UPDATE OR FAIL events SET status = ?1, settled_at = ?2 WHERE seq BETWEEN ?3 AND ?4 AND "
       "status != ?1",
       status, now, first, last);
+  if (is_settled(status)) queue.fresh().drop_through(last);
 }
 
 /// Whether one statement can record both.

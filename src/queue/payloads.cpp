@@ -73,6 +73,10 @@ EventPtr event_in(std::string_view frame) {
 std::string compress_payload(std::string_view bytes) {
   LZ4F_preferences_t preferences{};
   preferences.autoFlush = 1;
+  // So little repeats in a short event that it is hardly searched.
+  constexpr std::size_t kShortBytes = 512;
+  constexpr int kHastiestLevel = -64;
+  if (bytes.size() < kShortBytes) preferences.compressionLevel = kHastiestLevel;
   preferences.frameInfo.blockMode = LZ4F_blockIndependent;
   preferences.frameInfo.contentSize = bytes.size();
   preferences.frameInfo.contentChecksumFlag = LZ4F_contentChecksumEnabled;
@@ -96,19 +100,15 @@ std::optional<std::string> read_payload(Queue& queue, Seq seq) {
   return decompress(rows.view(0));
 }
 
-Record record_in(const Rows& rows) {
-  const auto importance = rows.is_null(2) ? Importance::normal : rows.as<Importance>(2);
-  if (rows.as<std::uint64_t>(2) >= kImportanceNames.size()) return {.seq = rows.integer(0)};
-  return {rows.integer(0), event_in(rows.view(5)), rows.instant(1),
-          importance,      rows.text(3),           rows.text(4)};
-}
-
 Record read_record(Queue& queue, Seq seq) {
   Rows rows = queue.query(
-      "SELECT seq, received_at, importance, score_reason, object, body "
-      "FROM events LEFT JOIN enrichments USING(seq) LEFT JOIN payloads USING(seq) WHERE seq = ?",
+      "SELECT body, received_at, coalesce(importance, 1), score_reason, object "
+      "FROM events JOIN payloads USING(seq) LEFT JOIN enrichments USING(seq) WHERE seq = ?",
       seq);
-  return rows.next() ? record_in(rows) : Record{.seq = seq};
+  if (!rows.next() || rows.as<std::uint64_t>(2) >= kImportanceNames.size()) return {.seq = seq};
+  return {
+      seq,         event_in(rows.view(0)), rows.instant(1), rows.as<Importance>(2), rows.text(3),
+      rows.text(4)};
 }
 
 }  // namespace kite::queue

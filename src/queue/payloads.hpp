@@ -18,8 +18,5 @@ std::optional<std::string> read_payload(Queue& queue, Seq seq);
 
 /// A valid event that was stored, with what is known of it. Its `event` is null if it is damaged.
 Record read_record(Queue& queue, Seq seq);
-/// The same, from a row that starts with seq, received_at, importance, score_reason, the
-/// enrichment and the body.
-Record record_in(const Rows& rows);
 
 }  // namespace kite::queue

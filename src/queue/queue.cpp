@@ -16,7 +16,7 @@ namespace {
 /// "kite" in ASCII.
 constexpr std::int64_t kApplicationId = 0x6B697465;
 constexpr std::int64_t kFormatVersion = 1;
-constexpr std::uint64_t kMaxRestingLogBytes = 8 * kMiB;
+constexpr std::uint64_t kMaxRestingLogBytes = 12 * kMiB;
 
 // Statuses and levels are the numbers of `Status` and `Importance`. Times are Unix milliseconds.
 constexpr const char* kSchema = R"sql(
@@ -149,7 +149,8 @@ Queue::Queue(const std::string& path, Lock lock)
   check_version();
   // Debian's SQLite zeroes deleted pages by default, which would write every event twice.
   run_script(fmt::format(
-      "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 512; PRAGMA journal_size_limit = {}; "
+      "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 1024; PRAGMA journal_size_limit = "
+      "{}; "
       "PRAGMA secure_delete = FAST; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -4096",
       kMaxRestingLogBytes));
   rewrite_log();
@@ -201,6 +202,7 @@ void Queue::after_rollback() {
   size_.reset();
   last_seq_.reset();
   digests_.reset();
+  fresh_ = {};
 }
 
 std::optional<std::string> Queue::state(std::string_view owner, std::string_view key) {

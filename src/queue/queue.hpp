@@ -5,6 +5,7 @@
 
 #include "base/fd.hpp"
 #include "queue/digest_index.hpp"
+#include "queue/fresh_records.hpp"
 #include "queue/sqlite.hpp"
 
 namespace kite::queue {
@@ -45,6 +46,7 @@ class Queue : public Database {
 
   /// Change it only inside a transaction.
   DigestIndex& digests();
+  FreshRecords& fresh() { return fresh_; }
 
   /// Small values that outlive a restart. `owner` keeps one component's keys from another's.
   std::optional<std::string> state(std::string_view owner, std::string_view key);
@@ -64,6 +66,7 @@ class Queue : public Database {
   std::optional<std::int64_t> size_;
   std::optional<Seq> last_seq_;
   std::optional<DigestIndex> digests_;
+  FreshRecords fresh_;
 };
 
 inline std::string control_socket_path(const std::string& queue_path) {

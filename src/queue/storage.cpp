@@ -78,11 +78,22 @@ void Storage::serve() {
   }
 }
 
-std::optional<std::string> Storage::commit(const Batch& batch) {
+void Storage::take_writes(Batch& batch) {
+  const std::lock_guard lock(mutex_);
+  std::move(writes_.begin(), writes_.end(), std::back_inserter(batch));
+  writes_.clear();
+}
+
+std::optional<std::string> Storage::commit(Batch& batch, bool takes_latecomers) {
   std::vector<Task> reports;
   try {
     Transaction transaction(*queue_);
-    for (const Work& work : batch) reports.push_back(work(*queue_));
+    const auto do_the_rest = [&] {
+      while (reports.size() < batch.size()) reports.push_back(batch[reports.size()](*queue_));
+    };
+    do_the_rest();
+    if (takes_latecomers) take_writes(batch);
+    do_the_rest();
     transaction.commit();
   } catch (const WriteTrouble& trouble) {
     return trouble.what();
@@ -92,11 +103,12 @@ std::optional<std::string> Storage::commit(const Batch& batch) {
 }
 
 void Storage::commit_or_keep(Batch batch) {
-  std::optional<std::string> trouble = commit(batch);
+  std::optional<std::string> trouble = commit(batch, true);
   if (trouble) {
     // A small job, such as recording a delivery, may fit where the whole batch did not.
     for (Work& work : batch) {
-      if (batch.size() == 1 || commit({work})) stuck_.push_back(std::move(work));
+      Batch alone{std::move(work)};
+      if (batch.size() == 1 || commit(alone, false)) stuck_.push_back(std::move(alone.front()));
     }
   }
   if (std::exchange(in_trouble_, !stuck_.empty()) != !stuck_.empty()) {

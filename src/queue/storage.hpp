@@ -49,8 +49,10 @@ class Storage : Pinned {
 
   void submit(Batch& batch, Work work);
   void serve();
-  /// Returns why it could not, if it could not.
-  std::optional<std::string> commit(const Batch& batch);
+  void take_writes(Batch& batch);
+  /// Returns why it could not, if it could not. Latecomers are the writes that arrive during the
+  /// batch's work: they join it, and save a sync.
+  std::optional<std::string> commit(Batch& batch, bool takes_latecomers);
   void commit_or_keep(Batch batch);
 
   std::shared_ptr<Mailbox> mailbox_;

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <algorithm>
+#include <deque>
+
+#include "base/limits.hpp"
+#include "event/record.hpp"
+
+namespace kite::queue {
+
+/// The newest events that wait for sinks, so that a lane that keeps up need not unpack them again.
+class FreshRecords {
+ public:
+  /// In the order of their seqs.
+  void add(const Record& record) {
+    records_.push_back(record);
+    bytes_ += record.bytes();
+    while (records_.size() > kMaxRecords || bytes_ > kMaxBytes) drop_first();
+  }
+
+  const Record* find(Seq seq) const {
+    const auto found = std::ranges::lower_bound(records_, seq, {}, &Record::seq);
+    return found != records_.end() && found->seq == seq ? &*found : nullptr;
+  }
+
+  /// For an event that is settled or is about to change. Older ones go with it.
+  void drop_through(Seq seq) {
+    while (!records_.empty() && records_.front().seq <= seq) drop_first();
+  }
+
+ private:
+  static constexpr std::size_t kMaxRecords = 4096;
+  static constexpr std::size_t kMaxBytes = 6 * kMiB;
+
+  void drop_first() {
+    bytes_ -= records_.front().bytes();
+    records_.pop_front();
+  }
+
+  std::deque<Record> records_;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace kite::queue
