@@ -35,15 +35,6 @@ async function assertSoundAfterCut(rig, survival = NOTHING) {
   assert.deepEqual(await rig.audit(), SOUND);
 }
 
-/** A webhook is refused until kite has resumed, so its sender keeps trying. */
-function retryUntilAcked(rig) {
-  const retried = () => {
-    rig.sender.retry();
-    return rig.sender.idle;
-  };
-  return rig.until(retried, "every event was acknowledged");
-}
-
 topic("a failing disk", () => {
   for (const source of Object.keys(SENDERS)) {
     for (const [what, kind, code, reason] of COMMIT_FAULTS) {
@@ -57,7 +48,7 @@ topic("a failing disk", () => {
 
         rig.disk.mend();
         await rig.kite.logged(/intake resumed/);
-        await retryUntilAcked(rig);
+        await rig.allAcked();
         await assertSoundAfterCut(rig);
       });
     }
@@ -66,7 +57,7 @@ topic("a failing disk", () => {
       const rig = await busyRig(box, source);
       const failed = rig.disk.fail("sync wal", SQLITE.IOERR_FSYNC, { times: 1 });
       rig.offer(3);
-      await retryUntilAcked(rig);
+      await rig.allAcked();
       assert.equal(failed.length, 1);
       await rig.send(2);
       await assertSoundAfterCut(rig);

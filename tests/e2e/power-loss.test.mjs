@@ -10,7 +10,7 @@ import { seededRandom } from "./support/seeded.mjs";
 const SEED = process.env.KITE_TEST_SEED ?? randomInt(1e9);
 /** For each stage and source. */
 const CUTS = Number(process.env.KITE_POWER_CUTS ?? 2);
-const CUT_TIMEOUT_MS = 100_000;
+const CUT_TIMEOUT_MS = 200_000;
 
 /** Each takes kite through a part of its life. The power may fail from `arm()` on, or from the call that it names. */
 const STAGES = {

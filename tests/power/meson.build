@@ -4,5 +4,7 @@ shared_module(
   'vfs.cpp',
   name_prefix: '',
   include_directories: includes,
+  # A sanitizer's runtime is linked into kite, where a preloaded library may not find it.
+  cpp_args: '-fno-sanitize=all',
   dependencies: dependency('sqlite3'),
 )

@@ -12,6 +12,8 @@ import { until } from "./until.mjs";
 
 const BULKY_BYTES = 200_000;
 const MAX_BULKY_EVENTS = 400;
+/** A checkpoint is thousands of calls, and each waits for a turn of this process. */
+const DEADLINE_MS = 90_000;
 
 /** Sends events through a relay, which sends again by itself what was not acknowledged. */
 class RelaySender {
@@ -113,9 +115,8 @@ class Rig {
     return this.box.programs.findLast(({ child }) => child.spawnargs.includes("run"));
   }
 
-  async start(manifest) {
-    await this.sender.start(this.box, { ...this.manifest, ...manifest }, this.disk.env);
-    this.sender.retry();
+  start(manifest) {
+    return this.sender.start(this.box, { ...this.manifest, ...manifest }, this.disk.env);
   }
 
   /** Like `until`, but fails as soon as kite has ended. */
@@ -125,7 +126,7 @@ class Rig {
       assert.ok(result || this.kite.status === undefined, `kite ended with ${this.kite.status} before ${what}`);
       return result;
     };
-    return until(holds, { what });
+    return until(holds, { what, deadlineMs: DEADLINE_MS });
   }
 
   /** Sends new events, which do not compress, and gives their ids. */
@@ -138,8 +139,13 @@ class Rig {
     return idsOf(events);
   }
 
+  /** A webhook gets 503 while the disk fails or is slow, so its sender keeps trying. */
   allAcked() {
-    return this.until(() => this.sender.idle, "every event was acknowledged");
+    const isIdle = () => {
+      if (this.kite.status === undefined) this.sender.retry();
+      return this.sender.idle;
+    };
+    return this.until(isIdle, "every event was acknowledged");
   }
 
   async send(count, bytes) {
