@@ -55,7 +55,8 @@ class DenseJson {
   void begin_value(std::string_view start) {
     if (!is_first_) text_ += ',';
     is_first_ = false;
-    if (closers_.back() == '}') text_ += R"("}\")" + std::to_string(text_.size()) + R"(\\":)";
+    // Most keys have no escape, since a scanner may take another path in a block that has one.
+    if (closers_.back() == '}') text_ += text_.size() % 8 == 0 ? R"("}\"\\":)" : R"("k]":)";
     text_ += start;
   }
 
