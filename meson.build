@@ -37,6 +37,7 @@ libraries = [
   dependency('re2'),
   dependency('openssl', version: '>=3'),
   dependency('tomlplusplus'),
+  dependency('yaml-cpp'),
   dependency('CLI11'),
   dependency('threads'),
   cpp.find_library('http_parser', has_headers: 'http_parser.h'),

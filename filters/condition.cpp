@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "base/utf8.hpp"
 #include "filters/glob.hpp"
 #include "json/check.hpp"
 #include "json/compare.hpp"
@@ -132,6 +133,13 @@ Condition::Condition(const Setting& entry)
 bool Condition::holds(Facts& facts) const {
   const View value = facts.field(name_, path_);
   return std::all_of(tests_.begin(), tests_.end(), [&](const Test& test) { return test(value); });
+}
+
+std::string Condition::objection(Facts& facts) const {
+  const View value = facts.field(name_, path_);
+  return fmt::format("{} is {}, which fails {}", name_,
+                     value.is(Kind::absent) ? "absent" : clip(json::minify(value.raw()), 200),
+                     clip(json::minify(operators_), 200));
 }
 
 void Condition::add_needs(std::vector<Need>& needs) const {

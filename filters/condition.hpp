@@ -17,6 +17,8 @@ class Condition {
   explicit Condition(const Setting& entry);
 
   bool holds(Facts& facts) const;
+  /// For one that does not hold: what the event has, and what was wanted.
+  std::string objection(Facts& facts) const;
   void add_needs(std::vector<Need>& needs) const;
 
  private:

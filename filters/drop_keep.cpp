@@ -21,9 +21,10 @@ class DropAndKeep final : public Stage {
   }
 
   void apply(Passage& passage) const override {
-    if (const auto dropping = drop_.first_match(passage.facts)) {
+    if (const auto dropping = drop_.first_match(passage)) {
       passage.filtered_by = labels_[*dropping];
-    } else if (!keep_only_.empty() && !keep_only_.first_match(passage.facts)) {
+      passage.note("it drops the event");
+    } else if (!keep_only_.empty() && !keep_only_.first_match(passage)) {
       passage.filtered_by = "filters.keep_only: no rule matches";
     }
   }
@@ -49,18 +50,23 @@ void check_filters(const Setting& filters, Diagnostics& diagnostics) {
 }  // namespace
 
 Option filters_option() {
-  return {
-      "filters",
-      types::object("Filters",
-                    {{"drop", types::list(rule_type()), "An event that matches any is filtered."},
-                     {"keep_only", types::list(rule_type()),
-                      "If there are any, an event that matches none is filtered."}},
-                    check_filters),
-      "Which events go on."};
+  return {"filters",
+          types::object("Filters",
+                        {{"drop",
+                          types::list(rule_type() | authority::restriction(Power::gate)) |
+                              Authority{.items = Authority::Items::set},
+                          "An event that matches any is filtered."},
+                         {"keep_only",
+                          types::list(rule_type() | authority::grant(Power::gate)) |
+                              Authority{.items = Authority::Items::set, .empty_allows_all = true},
+                          "If there are any, an event that matches none is filtered."}},
+                        check_filters) |
+              authority::over(Power::gate),
+          "Which events go on.", "{}"};
 }
 
 void add_filters(Pipeline& pipeline, const Setting& filters) {
-  if (filters) pipeline.before_hooks.push_back(std::make_unique<DropAndKeep>(filters));
+  pipeline.before_hooks.push_back(std::make_unique<DropAndKeep>(filters));
 }
 
 }  // namespace kite

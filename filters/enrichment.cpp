@@ -1,31 +1,40 @@
+#include "filters/operation.hpp"
 #include "filters/rule.hpp"
 #include "filters/stages.hpp"
 #include "io/child.hpp"
+#include "manifest/document.hpp"
 
 namespace kite {
 
 Option enrichment_option() {
+  Type hook = types::strict_object(
+      "Hook", {{"match", rule_type() | authority::restriction(Power::gate),
+                "Which events to enrich. Without it, all."},
+               {"run", types::command(), "Gets the event on stdin, and may print a JSON object."},
+               {"operation", types::file_of(operation_type()) | authority::over(Power::executor),
+                "A Kora `Operation` file, in place of `run`."},
+               {"timeout", types::duration() | authority::amount(),
+                "When the command is ended. If given, it wins over an operation's.", R"("30s")"},
+               {"concurrency", types::count(1, 64) | authority::amount(),
+                "For how many events it may run at once.", "4"}});
+  hook.exactly_one_of = {"run", "operation"};
   return {"enrichment",
-          types::list(types::strict_object(
-              "Hook", {{"match", rule_type(), "Which events to enrich. Without it, all."},
-                       {.name = "run",
-                        .type = types::text("command"),
-                        .help = "Gets the event on stdin, and may print a JSON object.",
-                        .required = true},
-                       {"timeout", types::duration(), "When the command is ended.", R"("30s")"},
-                       {"concurrency", types::count(1, 64),
-                        "For how many events it may run at once.", "4"}})),
+          types::list(hook | authority::grant(Power::executor)) | authority::over(Power::executor),
           "Commands that add facts to events. Every matching hook runs, in order."};
 }
 
 void add_enrichment(Pipeline& pipeline, const Setting& hooks) {
-  for (const Setting& hook : hooks.items()) {
-    pipeline.hooks.push_back(
-        {.name = hook.path(),
-         .matches = [rule = Rule(hook["match"])](Facts& facts) { return rule.matches(facts); },
-         .arguments = shell_arguments(hook["run"].text()),
-         .timeout = hook["timeout"].duration(),
-         .concurrency = hook["concurrency"].count()});
+  for (const Setting& setting : hooks.items()) {
+    Hook hook{.name = setting.path(),
+              .offset = setting.offset(),
+              .matches = [rule = Rule(setting["match"], setting)](
+                             Facts& facts, Trace* trace) { return rule.matches(facts, trace); },
+              .arguments = shell_arguments(setting["run"].text()),
+              .timeout = setting["timeout"].duration(),
+              .concurrency = setting["concurrency"].count()};
+    if (setting["operation"]) apply_operation(hook, setting["operation"].file()->root);
+    if (setting["timeout"].given()) hook.timeout = setting["timeout"].duration();
+    pipeline.hooks.push_back(std::move(hook));
   }
 }
 

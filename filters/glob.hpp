@@ -23,6 +23,7 @@ class Glob {
   /// Whether the pattern, less its `!`, fits `value`.
   bool fits(std::string_view value) const;
 
+  std::string text() const { return (negated_ ? "!" : "") + pattern_; }
   bool negated() const { return negated_; }
   bool is_literal() const { return !regex_; }
   /// What a value starts with if it fits by the pattern's rules.

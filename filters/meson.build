@@ -5,6 +5,7 @@ filter_sources = files(
   'enrichment.cpp',
   'glob.cpp',
   'lint.cpp',
+  'operation.cpp',
   'regex.cpp',
   'routes.cpp',
   'rule.cpp',

@@ -13,8 +13,8 @@ struct Route {
 
 Target target_for(const RoutedSink& sink, Importance importance) {
   if (importance >= sink.threshold) return {sink.name};
-  return {sink.name, fmt::format("importance {} is below the sink's {}", name_of(importance),
-                                 name_of(sink.threshold))};
+  return {sink.name, fmt::format("{}{} is below the sink's {}", kThresholdReason,
+                                 name_of(importance), name_of(sink.threshold))};
 }
 
 class Routes final : public Stage {
@@ -30,14 +30,18 @@ class Routes final : public Stage {
   }
 
   void apply(Passage& passage) const override {
-    const auto found = rules_.empty() ? 0 : rules_.first_match(passage.facts);
+    const auto found = rules_.empty() ? 0 : rules_.first_match(passage);
     if (!found) {
       passage.filtered_by = "routes: no route matches";
       return;
     }
     const Route& route = routes_[*found];
     for (const RoutedSink& sink : route.sinks) {
-      passage.targets.push_back(target_for(sink, passage.record.importance));
+      const Target& target =
+          passage.targets.emplace_back(target_for(sink, passage.record.importance));
+      if (passage.trace == nullptr) continue;
+      passage.trace->push_back(
+          {"sink " + sink.name, sink.offset, target.filtered_by.empty(), target.filtered_by});
     }
     if (route.sinks.empty()) passage.filtered_by = route.name + ": it leads to no sink";
   }
@@ -55,10 +59,13 @@ Option routes_option() {
       types::list(types::strict_object(
                       "Route", {{"match", rule_type(), "Which events take it. Without it, all."},
                                 {.name = "to",
-                                 .type = types::list(types::text("sink's name")),
+                                 .type = types::list(types::text("sink's name") |
+                                                     authority::grant(Power::delivery)) |
+                                         Authority{.items = Authority::Items::set},
                                  .help = "The sinks that get them.",
                                  .required = true}}),
-                  1),
+                  1) |
+          Authority{.power = Power::delivery, .empty_allows_all = true},
       "The first that matches picks an event's sinks; with no match it is filtered. Without "
       "`routes`, every sink gets every event."};
 }

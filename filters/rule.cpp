@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
+#include "base/utf8.hpp"
 #include "filters/lint.hpp"
+#include "json/build.hpp"
 
 namespace kite {
 namespace {
@@ -10,6 +13,14 @@ namespace {
 std::optional<Glob> optional_glob(const Setting& setting) {
   if (!setting) return std::nullopt;
   return Glob(setting.text());
+}
+
+std::string quoted_spellings(std::initializer_list<std::string_view> spellings) {
+  std::vector<std::string> quoted;
+  for (const std::string_view spelling : spellings)
+    quoted.push_back(json::quote(clip(spelling, 200)));
+  quoted.erase(std::unique(quoted.begin(), quoted.end()), quoted.end());
+  return join(quoted, " or ");
 }
 
 /// A pattern that can hardly match filters in silence, so the usual slips get a warning.
@@ -21,21 +32,42 @@ void check_rule(const Setting& rule, Diagnostics& diagnostics) {
 
 }  // namespace
 
-Rule::Rule(const Setting& setting)
-    : source_(optional_glob(setting["source"])),
+Rule::Rule(const Setting& setting, const Setting& owner)
+    : name_(owner.path()),
+      offset_(owner.offset()),
+      source_(optional_glob(setting["source"])),
       type_(optional_glob(setting["type"])),
       actor_(optional_glob(setting["actor"])),
       ref_(optional_glob(setting["ref"])) {
   for (const Setting& entry : setting["where"].items()) conditions_.emplace_back(entry);
 }
 
-bool Rule::matches(Facts& facts) const {
+bool Rule::fits(Facts& facts, std::string* why) const {
+  const auto field_fits = [why](const Glob& glob, std::string_view field,
+                                std::initializer_list<std::string_view> spellings) {
+    if (glob.matches(spellings)) return true;
+    if (why != nullptr)
+      *why = fmt::format("{} {} does not fit {}", field, quoted_spellings(spellings),
+                         json::quote(glob.text()));
+    return false;
+  };
   const Event& event = facts.event();
-  return (!source_ || source_->matches({source_name(event.type()), event.source()})) &&
-         (!type_ || type_->matches({facts.short_type(), facts.long_type()})) &&
-         (!actor_ || actor_->matches({facts.actor()})) && (!ref_ || ref_->matches({facts.ref()})) &&
-         std::all_of(conditions_.begin(), conditions_.end(),
-                     [&](const Condition& condition) { return condition.holds(facts); });
+  return (!source_ ||
+          field_fits(*source_, "source", {source_name(event.type()), event.source()})) &&
+         (!type_ || field_fits(*type_, "type", {facts.short_type(), facts.long_type()})) &&
+         (!actor_ || field_fits(*actor_, "actor", {facts.actor()})) &&
+         (!ref_ || field_fits(*ref_, "ref", {facts.ref()})) &&
+         std::all_of(conditions_.begin(), conditions_.end(), [&](const Condition& condition) {
+           if (condition.holds(facts)) return true;
+           if (why != nullptr) *why = condition.objection(facts);
+           return false;
+         });
+}
+
+bool Rule::matches(Facts& facts, Trace* trace) const {
+  if (trace == nullptr) return fits(facts, nullptr);
+  Step& step = trace->emplace_back(Step{name_, offset_});
+  return step.matched = fits(facts, &step.detail);
 }
 
 std::vector<Need> Rule::needs() const {

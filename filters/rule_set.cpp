@@ -11,7 +11,8 @@ constexpr std::size_t kMinIndexedRules = 8;
 }  // namespace
 
 RuleSet::RuleSet(const Setting& list, std::string_view key) {
-  for (const Setting& item : list.items()) rules_.emplace_back(key.empty() ? item : item[key]);
+  for (const Setting& item : list.items())
+    rules_.emplace_back(key.empty() ? item : item[key], item);
   build_index();
 }
 
@@ -72,7 +73,17 @@ RuleSet::Places RuleSet::candidates(Facts& facts) const {
 }
 
 std::optional<std::size_t> RuleSet::first_match(
-    Facts& facts, const std::function<bool(std::size_t)>& accepts) const {
+    Passage& passage, const std::function<bool(std::size_t)>& accepts) const {
+  Facts& facts = passage.facts;
+  const auto is_taken = [&](std::size_t place) {
+    return rules_[place].matches(facts, passage.trace) && (!accepts || accepts(place));
+  };
+  if (passage.trace != nullptr) {
+    for (std::size_t place = 0; place < rules_.size(); ++place) {
+      if (is_taken(place)) return place;
+    }
+    return std::nullopt;
+  }
   const Places found = candidates(facts);
   auto next_found = found.begin();
   auto next_other = always_tried_.begin();
@@ -80,7 +91,7 @@ std::optional<std::size_t> RuleSet::first_match(
     const bool found_is_first = next_other == always_tried_.end() ||
                                 (next_found != found.end() && *next_found < *next_other);
     const std::size_t place = found_is_first ? *next_found++ : *next_other++;
-    if (rules_[place].matches(facts) && (!accepts || accepts(place))) return place;
+    if (is_taken(place)) return place;
   }
   return std::nullopt;
 }

@@ -9,6 +9,7 @@
 
 #include "filters/regex.hpp"
 #include "filters/rule.hpp"
+#include "pipeline/stage.hpp"
 
 namespace kite {
 
@@ -21,9 +22,10 @@ class RuleSet {
 
   bool empty() const { return rules_.empty(); }
 
-  /// The place in the list of the first rule that matches, and that `accepts` takes, if given.
+  /// The place in the list of the first rule that matches, and that `accepts` takes, if given. With
+  /// a trace every rule up to it is tried.
   std::optional<std::size_t> first_match(
-      Facts& facts, const std::function<bool(std::size_t)>& accepts = nullptr) const;
+      Passage& passage, const std::function<bool(std::size_t)>& accepts = nullptr) const;
 
  private:
   using Places = std::vector<std::size_t>;

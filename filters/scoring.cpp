@@ -54,13 +54,21 @@ class Scoring final : public Stage {
 
   void apply(Passage& passage) const override {
     std::optional<Paths> files;
-    const auto found = rules_.first_match(passage.facts, [&](std::size_t place) {
+    const auto found = rules_.first_match(passage, [&](std::size_t place) {
       if (scores_[place].paths.empty()) return true;
       if (!files) files = changed_files(passage.record);
-      return scores_[place].covers_any(*files);
+      if (scores_[place].covers_any(*files)) return true;
+      passage.note(
+          files->empty() ? "the event names no changed files" : "no changed file fits its paths",
+          false);
+      return false;
     });
+    passage.is_scored = true;
     passage.record.importance = found ? scores_[*found].importance : default_;
-    if (found) passage.record.reason = scores_[*found].reason;
+    if (!found) return;
+    passage.record.reason = scores_[*found].reason;
+    if (passage.trace != nullptr)
+      passage.note(fmt::format("it makes the event {}", name_of(passage.record.importance)));
   }
 
  private:
@@ -74,12 +82,12 @@ Type scoring_rule_type() {
       "Scoring rule",
       {{"match", rule_type(), "Which events it applies to. Without it, all."},
        {.name = "importance",
-        .type = types::importance(),
+        .type = types::importance() | authority::amount(Power::gate),
         .help = "The level that they get.",
         .required = true},
        {"paths", types::list(glob_type()),
         "It applies only if a changed file matches one of these."},
-       {"reason", types::parsed_text("string", [](const std::string&) {}),
+       {"reason", types::any_text() | authority::prose(),
         "Stored with the event. Without it, the rule's place in the manifest is."}});
 }
 
@@ -90,13 +98,14 @@ Option scoring_option() {
           types::object(
               "Scoring",
               {{"rules", types::list(scoring_rule_type()), "The first rule that matches decides."},
-               {"default_importance", types::importance(), "For events that no rule matches.",
-                R"("normal")"},
+               {"default_importance", types::importance() | authority::amount(Power::gate),
+                "For events that no rule matches.", R"("normal")"},
                dedup_option()},
               [](const Setting& scoring, Diagnostics& diagnostics) {
                 warn_of_shadowed(scoring["rules"], "paths", diagnostics);
-              }),
-          "How important each event is, and dedup."};
+              }) |
+              authority::over(Power::gate),
+          "How important each event is, and dedup.", "{}"};
 }
 
 Importance highest_importance(const Setting& scoring) {
@@ -108,7 +117,7 @@ Importance highest_importance(const Setting& scoring) {
 }
 
 void add_scoring(Pipeline& pipeline, const Setting& scoring) {
-  if (scoring) pipeline.after_hooks.push_back(std::make_unique<Scoring>(scoring));
+  pipeline.after_hooks.push_back(std::make_unique<Scoring>(scoring));
 }
 
 }  // namespace kite

@@ -29,6 +29,8 @@ struct RoutedSink {
   std::string name;
   /// The lowest level that it takes.
   Importance threshold;
+  /// Where it is in the manifest.
+  std::size_t offset;
 };
 
 Option routes_option();

@@ -37,12 +37,18 @@ class Pattern {
 struct Subscription {
   Pattern source;
   Pattern type;
+  std::string path;
+  std::size_t offset;
 
-  bool matches(Facts& facts) const {
+  bool matches(Facts& facts, Trace* trace) const {
     const Event& event = facts.event();
     const std::string_view name = source.is_glob() ? source_name(event.type()) : "";
-    return source.matches({event.source(), event.type(), name}) &&
-           type.matches({facts.short_type(), facts.long_type()});
+    const std::string_view misfit =
+        !source.matches({event.source(), event.type(), name})    ? "the source does not fit"
+        : !type.matches({facts.short_type(), facts.long_type()}) ? "the type does not fit"
+                                                                 : "";
+    if (trace != nullptr) trace->push_back({path, offset, misfit.empty(), std::string(misfit)});
+    return misfit.empty();
   }
 
   Scopes scopes() const {
@@ -76,10 +82,14 @@ Option subscriptions_option() {
   return {
       "subscriptions",
       types::list(types::strict_object(
-          "Subscription",
-          {{"source", pattern_type(), "Looked for in the event's `source` and `type`."},
-           {"type", pattern_type(), "Looked for in the type, with and without GitHub's action."}},
-          check_subscription)),
+                      "Subscription",
+                      {{"source", pattern_type(), "Looked for in the event's `source` and `type`."},
+                       {"type", pattern_type(),
+                        "Looked for in the type, with and without GitHub's action."}},
+                      check_subscription) |
+                  authority::grant(Power::delivery)) |
+          Authority{
+              .power = Power::delivery, .items = Authority::Items::set, .empty_allows_all = true},
       "Which events to take from a relay or a file: those that match any entry. Without any, all."};
 }
 
@@ -87,15 +97,17 @@ void add_subscriptions(Pipeline& pipeline, const Setting& subscriptions) {
   std::vector<Subscription> all;
   Scopes scopes;
   for (const Setting& entry : subscriptions.items()) {
-    all.push_back({Pattern(entry["source"].text()), Pattern(entry["type"].text())});
+    all.push_back({Pattern(entry["source"].text()), Pattern(entry["type"].text()), entry.path(),
+                   entry.offset()});
     for (std::string& scope : all.back().scopes()) {
       if (!is_one_of(scope, scopes)) scopes.push_back(std::move(scope));
     }
   }
   pipeline.scopes = scopes.empty() || is_one_of("*", scopes) ? Scopes{"*"} : scopes;
-  pipeline.is_subscribed = [all = std::move(all)](Facts& facts) {
-    return all.empty() || std::any_of(all.begin(), all.end(),
-                                      [&](const Subscription& one) { return one.matches(facts); });
+  pipeline.is_subscribed = [all = std::move(all)](Facts& facts, Trace* trace) {
+    return all.empty() || std::any_of(all.begin(), all.end(), [&](const Subscription& one) {
+             return one.matches(facts, trace);
+           });
   };
 }
 

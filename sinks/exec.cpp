@@ -84,11 +84,14 @@ SinkKind exec_sink() {
   return {{"exec",
            "Runs a command for each event, with the event on stdin.",
            {{.name = "command",
-             .type = types::text("command"),
+             .type = types::command(),
              .help = "Run by `sh -c`. Exit status 0 is delivered, 75 unavailable, 65 rejected.",
              .required = true},
-            {"batch", types::duration(Millis(0)),
-             "Run once for all the events that arrive within this time, one a line."}}},
+            {"batch", types::duration(Millis(0)) | authority::over(Power::delivery),
+             "Run once for all the events that arrive within this time, one a line."}},
+           {},
+           nullptr,
+           Power::executor},
           open_sink<ExecSink>};
 }
 

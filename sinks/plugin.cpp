@@ -357,12 +357,14 @@ SinkKind plugin_sink() {
   return {{"plugin",
            "Hands each event to a shared library, through the C interface of `kite_sink.h`.",
            {{.name = "path",
-             .type = types::text("path"),
+             .type = types::text("path") | authority::over(Power::executor),
              .help = "The library. It runs inside kite, with kite's rights.",
              .required = true},
-            {"config", types::map(types::any()), "Passed to the plugin when it opens.", "{}"}},
+            {"config", types::map(types::any() | Authority{.is_confidential = true}),
+             "Passed to the plugin when it opens.", "{}"}},
            {},
-           without_effect({"concurrency"})},
+           without_effect({"concurrency"}),
+           Power::executor},
           open_sink<PluginSink>};
 }
 

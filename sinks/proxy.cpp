@@ -178,11 +178,14 @@ SinkKind proxy_sink() {
              .aliases = {"url"}},
             {"mode", types::choice(kModeNames),
              "`binary` posts the event's data, and `structured` the whole event.", R"("binary")"},
-            {"headers", types::map(header_value), "Added to every request."},
-            {"bearer_env", types::secret_name(), "A token to send as `Authorization: Bearer`."},
-            {"sign", sign, "Sign each attempt afresh."}},
+            {"headers", types::map(header_value | Authority{.is_confidential = true}),
+             "Added to every request."},
+            {"bearer_env", types::secret_name() | authority::grant(Power::secrets),
+             "A token to send as `Authorization: Bearer`."},
+            {"sign", sign | authority::grant(Power::secrets), "Sign each attempt afresh."}},
            {"http"},
-           check_proxy},
+           check_proxy,
+           Power::network},
           open_sink<ProxySink>};
 }
 

@@ -83,7 +83,8 @@ SinkKind stdout_sink() {
            {{"json", types::flag(), "Print the whole event. It wins over `compact`.", "false"},
             {"compact", types::flag(), "Print only the summary, or else the type.", "false"}},
            {},
-           without_effect({"concurrency", "timeout"})},
+           without_effect({"concurrency", "timeout"}),
+           Power::delivery},
           open_sink<StdoutSink>,
           [](const Setting&) { return StdioUse::prints; }};
 }

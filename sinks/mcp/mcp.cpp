@@ -45,18 +45,19 @@ SinkKind mcp_server_sink() {
       .declaration =
           {.name = "mcp_server",
            .help = "Serves events to agents over the Model Context Protocol, on stdio or HTTP.",
-           .fields = {{"buffer_size", types::count(1, kMaxBufferSize),
+           .fields = {{"buffer_size", types::count(1, kMaxBufferSize) | authority::amount(),
                        "How many events clients can see.", "100"},
-                      {"ack", types::flag(),
+                      {"ack", types::flag() | authority::over(Power::delivery),
                        "Keep each event in the queue until `ack_events` names it.", "false"},
                       {"listen", types::listen_address(),
                        "Serve Streamable HTTP at `/mcp` here, in place of stdio."},
-                      {"token_env", types::secret_name(),
+                      {"token_env", types::signing_secret(),
                        "With `listen`: the bearer token that clients must send. Needed beyond "
                        "loopback."},
-                      {"channel", types::flag(),
+                      {"channel", types::flag() | authority::amount(Power::delivery),
                        "On stdio: push a hint of each event into a running Claude Code.", "false"}},
-           .check = check_mcp_server},
+           .check = check_mcp_server,
+           .power = Power::network},
       .open =
           [](const Setting& setting, const SinkContext& context) {
             return (uses_stdio(setting) ? mcp::open_stdio : mcp::open_http)(setting, context);

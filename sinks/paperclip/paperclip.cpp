@@ -51,26 +51,29 @@ void check(const Setting& sink, Diagnostics& diagnostics) {
 }  // namespace
 
 SinkKind paperclip_sink() {
-  return {{.name = "paperclip",
-           .help = "Wakes Paperclip agents, or gives them each event as an issue.",
-           .fields = {{.name = "api_url",
-                       .type = types::parsed_text("URL", paperclip::api_root_of),
-                       .help = "Paperclip's address.",
-                       .required = true},
-                      {.name = "company_id",
-                       .type = types::text(),
-                       .help = "The company that the agents belong to.",
-                       .required = true},
-                      {"agent_id", types::text(),
-                       "The agent to wake. Without it, every agent that can be woken."},
-                      {"mode", types::choice(kModeNames),
-                       "A heartbeat carries the type, summary and id; an issue the whole event.",
-                       R"("heartbeat")"},
-                      {"api_key_env", types::secret_name(),
-                       "Holds Paperclip's token. Only the default variable may be unset.",
-                       R"("PAPERCLIP_API_KEY")"}},
-           .check = check},
-          open_sink<PaperclipSink>};
+  return {
+      {.name = "paperclip",
+       .help = "Wakes Paperclip agents, or gives them each event as an issue.",
+       .fields = {{.name = "api_url",
+                   .type = types::checked(types::url("http", "https"),
+                                          types::parsed_text("URL", paperclip::api_root_of).check),
+                   .help = "Paperclip's address.",
+                   .required = true},
+                  {.name = "company_id",
+                   .type = types::text(),
+                   .help = "The company that the agents belong to.",
+                   .required = true},
+                  {"agent_id", types::text(),
+                   "The agent to wake. Without it, every agent that can be woken."},
+                  {"mode", types::choice(kModeNames),
+                   "A heartbeat carries the type, summary and id; an issue the whole event.",
+                   R"("heartbeat")"},
+                  {"api_key_env", types::secret_name(),
+                   "Holds Paperclip's token. Only the default variable may be unset.",
+                   R"("PAPERCLIP_API_KEY")"}},
+       .check = check,
+       .power = Power::network},
+      open_sink<PaperclipSink>};
 }
 
 }  // namespace kite

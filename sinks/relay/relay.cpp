@@ -147,7 +147,8 @@ SinkKind relay_sink() {
                        "The only team that clients may name. Without it, `KITE_TEAM_ID`, or any."},
                       {"start", types::choice(kStarts),
                        "Where a client begins that has no cursor yet.", R"("present")"}},
-           .check = without_effect({"concurrency", "timeout", "envelope", "retry"})},
+           .check = without_effect({"concurrency", "timeout", "envelope", "retry"}),
+           .power = Power::network},
           open_sink<RelaySink>};
 }
 

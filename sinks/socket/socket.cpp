@@ -51,17 +51,18 @@ SinkKind socket_sink() {
       {.name = "socket",
        .help = "Listens on a Unix socket, and writes one event a line to its consumers.",
        .fields = {{.name = "path",
-                   .type = types::text("path"),
+                   .type = types::text("path") | authority::over(Power::network),
                    .help = "Where to create the socket.",
                    .required = true},
                   {"mode", types::any("octal"), "Its permissions: 0600, or 0660 with a `group`."},
                   {"group", types::any("name or number"), "The group that it belongs to."},
-                  {"ack", types::flag(),
+                  {"ack", types::flag() | authority::over(Power::delivery),
                    R"(Send each envelope to one consumer, which answers `{"ack":<seq>}`.)",
                    "false"},
-                  {"window", types::count(1, 4096),
+                  {"window", types::count(1, 4096) | authority::amount(),
                    "With `ack`: how many events may be unacknowledged.", "64"}},
-       .check = check_socket},
+       .check = check_socket,
+       .power = Power::network},
       open_socket};
 }
 

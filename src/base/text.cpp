@@ -83,6 +83,15 @@ std::optional<std::uint64_t> parse_count(std::string_view text) {
   return parse_unsigned(digits);
 }
 
+std::string any_case_pattern(std::string_view word) {
+  std::string pattern;
+  for (const char c : to_lower(word)) {
+    pattern += c >= 'a' && c <= 'z' ? std::string{'[', c, static_cast<char>(c - 'a' + 'A'), ']'}
+                                    : std::string{c};
+  }
+  return pattern;
+}
+
 std::string plural(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

@@ -32,6 +32,9 @@ std::optional<std::uint64_t> parse_unsigned(std::string_view text, int base = 10
 /// As `parse_unsigned`, and `_` may stand between digits: `1_000`.
 std::optional<std::uint64_t> parse_count(std::string_view text);
 
+/// A regular expression for `word` in any case: `[aA][bB]`. It has only letters, digits, `_-/`.
+std::string any_case_pattern(std::string_view word);
+
 /// `1 event`, `2 events`.
 std::string plural(std::uint64_t count, std::string_view noun);
 

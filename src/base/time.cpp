@@ -79,6 +79,18 @@ std::optional<Millis> parse_duration(std::string_view text) {
   return Millis(std::llround(total));
 }
 
+std::string duration_pattern() {
+  std::vector<std::string> names;
+  const auto add_names = [&](const Unit& unit) {
+    for (const std::string_view name : unit.names) {
+      if (!name.empty()) names.push_back(any_case_pattern(name));
+    }
+  };
+  add_names(kWeek);
+  for (const Unit& unit : kUnits) add_names(unit);
+  return fmt::format(R"(^\s*(?:0|(?:(?:\d+(?:\.\d*)?|\.\d+)\s*(?:{})\s*)+)\s*$)", join(names, "|"));
+}
+
 std::string format_duration(Millis duration) { return format_units(duration, kUnits.size()); }
 
 std::string format_age(Millis duration) {

@@ -17,6 +17,9 @@ Instant wall_time();
 /// Reads `500ms`, `30s`, `1h30m`, `1.5h`, `7 days`. A bare number has no unit and is refused.
 std::optional<Millis> parse_duration(std::string_view text);
 
+/// A regular expression for what `parse_duration` reads, of any length.
+std::string duration_pattern();
+
 /// The exact spelling that `parse_duration` reads back: `1h30m`.
 std::string format_duration(Millis duration);
 

@@ -16,7 +16,7 @@ inline constexpr int kFailed = 1;
 inline constexpr int kWrongUsage = 2;
 
 struct Flag {
-  /// `--limit`; or, for a required positional argument, `SEQ`.
+  /// `--limit`; or, for a positional argument, `SEQ`, `[FILE]` or `[PATH...]`.
   std::string name;
   /// What it takes: `N`. Empty for a switch or a positional argument.
   std::string value;

@@ -135,7 +135,9 @@ std::string zsh_script(const std::vector<Place>& places) {
     script += "  local -A opt_args\n  _arguments";
     for (const Flag& flag : flags) script += " \\\n    " + zsh_quoted(zsh_spec(flag));
     for (const Flag& flag : command->flags) {
-      if (!flag.name.starts_with('-')) script += " \\\n    " + zsh_quoted(":" + flag.name + ": ");
+      if (flag.name.starts_with('-')) continue;
+      script += " \\\n    " +
+                zsh_quoted(flag.name.starts_with('[') ? "*:file:_files" : ":" + flag.name + ": ");
     }
     std::string commands;
     for (const Command& sub : command->subcommands)

@@ -12,7 +12,7 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
-#include "engine/manifest.hpp"
+#include "manifest/document.hpp"
 #include "version.hpp"
 
 namespace kite::cli {
@@ -31,9 +31,17 @@ void prepare_process() {
   mallopt(M_TRIM_THRESHOLD, 4 * kMiB);
 }
 
+std::string parser_name(const Flag& flag) {
+  return flag.name.starts_with('[') ? flag.name.substr(1, flag.name.find_first_of(".]") - 1)
+                                    : flag.name;
+}
+
 void declare(CLI::App& app, const Command& command) {
   for (const Flag& flag : command.flags) {
-    if (!flag.name.starts_with('-')) {
+    if (flag.name.starts_with('[')) {
+      CLI::Option* option = app.add_option(parser_name(flag))->description(flag.help);
+      if (flag.name.ends_with("...]")) option->expected(0, -1)->allow_extra_args();
+    } else if (!flag.name.starts_with('-')) {
       app.add_option(flag.name)->description(flag.help)->required();
     } else if (flag.value.empty()) {
       app.add_flag(flag.name)->description(flag.help);
@@ -49,7 +57,7 @@ void declare(CLI::App& app, const Command& command) {
 Arguments arguments_of(const CLI::App& app, const Command& command) {
   Arguments arguments;
   for (const Flag& flag : command.flags) {
-    const CLI::Option* option = app.get_option(flag.name);
+    const CLI::Option* option = app.get_option(parser_name(flag));
     if (option->count() > 0) arguments.add(flag.name, option->results());
   }
   return arguments;
@@ -101,7 +109,7 @@ int main(int argc, char** argv) {
   cli::prepare_process();
   try {
     return cli::parse_and_run(argc, argv);
-  } catch (const ManifestError& error) {
+  } catch (const DocumentError& error) {
     for (const std::string_view line : split(error.what(), '\n'))
       log::plain(log::Level::error, line);
     return cli::kWrongUsage;

@@ -51,6 +51,14 @@ std::string find_queue(const Arguments& arguments) {
   return *path;
 }
 
+Seq seq_given(const Arguments& arguments, const std::string& flag) {
+  const std::string text = arguments.text(flag).value_or("");
+  const auto seq = parse_unsigned(text.substr(text.starts_with('#') ? 1 : 0));
+  if (!seq || *seq > INT64_MAX)
+    throw UsageError(R"({} takes an event's number, not "{}")", flag, text);
+  return static_cast<Seq>(*seq);
+}
+
 json::Object summary_json(const queue::Summary& event) {
   return json::Object()
       .add("seq", event.seq)

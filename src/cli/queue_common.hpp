@@ -12,6 +12,9 @@ std::vector<Flag> with_queue_flags(std::vector<Flag> flags);
 /// The existing queue that the flags name. Without any: that of `kite.json`, or the only one.
 std::string find_queue(const Arguments& arguments);
 
+/// The number that a flag or argument gives, with or without `#`.
+Seq seq_given(const Arguments& arguments, const std::string& flag);
+
 json::Object summary_json(const queue::Summary& event);
 
 /// What `kite queue stats` prints: JSON, or tables.

@@ -4,6 +4,7 @@ namespace kite::cli {
 
 Command completions_command();
 Command endpoints_command();
+Command explain_command();
 Command health_command();
 Command init_command();
 Command keys_command();
@@ -14,16 +15,22 @@ Command manual_command();
 Command proxy_command();
 Command queue_flush_command();
 Command queue_list_command();
+Command queue_pin_command();
+Command queue_pins_command();
 Command queue_replay_command();
 Command queue_show_command();
 Command queue_stats_command();
+Command queue_unpin_command();
 Command reference_command();
 Command retry_command();
 Command run_command();
+Command schema_command();
 Command send_command();
 Command serve_command();
 Command status_command();
 Command stream_command();
+Command test_command();
+Command trust_command();
 Command validate_command();
 
 Command root_command() {
@@ -40,10 +47,15 @@ Command root_command() {
               send_command(),
               init_command(),
               validate_command(),
+              explain_command(),
+              test_command(),
+              trust_command(),
+              schema_command(),
               {.name = "queue",
                .help = "Look into the local queue and change it, also while kite runs",
                .subcommands = {queue_list_command(), queue_show_command(), queue_replay_command(),
-                               queue_flush_command(), queue_stats_command()}},
+                               queue_flush_command(), queue_stats_command(), queue_pin_command(),
+                               queue_unpin_command(), queue_pins_command()}},
               retry_command(),
               status_command(),
               health_command(),

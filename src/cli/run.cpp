@@ -1,4 +1,5 @@
 #include "cli/relay_events.hpp"
+#include "cli/trust.hpp"
 
 namespace kite::cli {
 
@@ -6,10 +7,13 @@ Command run_command() {
   return {
       "run", "Relay events as a manifest says",
       with_engine_flags({manifest_flag(),
+                         trusted_flag(),
                          {"--input", "FILE",
                           "Take events from a file (- for stdin), and exit when all are settled"}}),
       [](const Arguments& arguments) {
-        const auto load = [path = manifest_path(arguments)] { return Manifest::load(path); };
+        const auto load = within_trust(
+            arguments, [path = manifest_path(arguments)] { return Manifest::load(path); },
+            Manifest::load);
         return relay_events({load(), load}, arguments);
       }};
 }

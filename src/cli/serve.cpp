@@ -4,6 +4,7 @@
 #include "base/environment.hpp"
 #include "base/log.hpp"
 #include "cli/relay_events.hpp"
+#include "cli/trust.hpp"
 #include "io/tcp.hpp"
 #include "sources/settings.hpp"
 
@@ -46,7 +47,9 @@ void save_address(const ListenAddress& address) {
 }
 
 int serve(const Arguments& arguments) {
-  const auto load = [path = arguments.text("--manifest")] { return Manifest::for_serving(path); };
+  const auto load = within_trust(
+      arguments, [path = arguments.text("--manifest")] { return Manifest::for_serving(path); },
+      Manifest::for_serving);
   const Manifest manifest = load();
   if (const auto address = arguments.text("--listen"))
     as_usage("--listen", [&] { ListenAddress::parse(*address); });
@@ -62,7 +65,8 @@ Command serve_command() {
           with_engine_flags(
               {{"--listen", "ADDR", "Where to listen (default: 127.0.0.1:7700)"},
                {"--manifest", "FILE",
-                "Sources, filters and further sinks; without it, any hook with the token"}}),
+                "Sources, filters and further sinks; without it, any hook with the token"},
+               trusted_flag()}),
           serve};
 }
 

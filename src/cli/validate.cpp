@@ -1,8 +1,8 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/utf8.hpp"
+#include "cli/manifest_flags.hpp"
 #include "cli/output.hpp"
-#include "engine/manifest.hpp"
 #include "json/build.hpp"
 
 namespace kite::cli {
@@ -10,11 +10,8 @@ namespace {
 
 int validate(const Arguments& arguments) {
   const std::string path = manifest_path(arguments);
-  const auto load = [&] {
-    return arguments.has("--serve") ? Manifest::for_serving(path) : Manifest::load(path);
-  };
   if (!arguments.has("--json")) {
-    const Manifest manifest = load();
+    const Manifest manifest = load_as_asked(arguments, path);
     const auto& warnings = manifest.warnings();
     for (const std::string& warning : warnings) write_all(STDERR_FILENO, warning + "\n");
     print(fmt::format("{} is valid{}.\n", printable(path),
@@ -24,7 +21,7 @@ int validate(const Arguments& arguments) {
   json::Array diagnostics;
   bool is_valid = false;
   try {
-    const Manifest manifest = load();
+    const Manifest manifest = load_as_asked(arguments, path);
     for (const std::string& warning : manifest.warnings()) diagnostics.add(warning);
     is_valid = true;
   } catch (const UsageError& error) {
@@ -39,9 +36,7 @@ int validate(const Arguments& arguments) {
 Command validate_command() {
   return {"validate",
           "Check a manifest, without connecting or running anything",
-          {manifest_flag(),
-           {"--serve", "", "Read it as kite serve does, which needs no sink"},
-           json_flag()},
+          {manifest_flag(), serve_flag(), json_flag()},
           validate};
 }
 

@@ -30,12 +30,12 @@ Policy::Policy(const Setting& sink, const SinkTraits& traits)
 
 Options lane_options() {
   const Type retry = types::object(
-      "Retry",
-      {{"max_attempts", types::count(1, 1'000'000), "Counting the first. Then a dead letter.", "5"},
-       {"initial_interval", types::duration(Millis(0)), "The wait after the first failure.",
-        R"("1s")"},
-       {"multiplier", types::number(1, 1000), "How much longer each later wait is.", "4"},
-       {"max_interval", types::duration(Millis(0)), "The longest wait.", R"("64s")"}});
+      "Retry", {{"max_attempts", types::count(1, 1'000'000) | authority::amount(Power::delivery),
+                 "Counting the first. Then a dead letter.", "5"},
+                {"initial_interval", types::duration(Millis(0)),
+                 "The wait after the first failure.", R"("1s")"},
+                {"multiplier", types::number(1, 1000), "How much longer each later wait is.", "4"},
+                {"max_interval", types::duration(Millis(0)), "The longest wait.", R"("64s")"}});
   const Type debounce = types::strict_object(
       "Debounce",
       {{.name = "key",
@@ -51,27 +51,31 @@ Options lane_options() {
       "Rate limit", {{"key", types::key_fields(),
                       "Each value has a limit of its own. Without it, all events share one."},
                      {.name = "max",
-                      .type = types::count(1, kMaxRateUses),
+                      .type = types::count(1, kMaxRateUses) | authority::amount(),
                       .help = "How many events may go out.",
                       .required = true},
                      {.name = "per",
-                      .type = types::duration(),
+                      .type = types::duration() | authority::threshold(Power::budget),
                       .help = "In any span of this length.",
                       .required = true}});
   return {
-      {"name", types::text(),
+      {"name", types::text() | authority::prose(),
        "For routes and the queue. Without it, `default` in `sink` and the type in `sinks`."},
-      {"importance", types::importance(), "The lowest level delivered. Without it, every level."},
-      {"retry", retry, "What follows a failed attempt.", "{}"},
-      {"timeout", types::duration(),
+      {"importance", types::importance() | authority::threshold(),
+       "The lowest level delivered. Without it, every level."},
+      {"retry", retry | authority::over(Power::delivery), "What follows a failed attempt.", "{}"},
+      {"timeout", types::duration() | authority::amount(),
        "For one attempt. Without it, 30s over HTTP and none elsewhere."},
-      {"concurrency", types::count(1, 256),
+      {"concurrency", types::count(1, 256) | authority::amount(),
        "Attempts at once. Above 1, only `order_by` keeps order.", "1"},
-      {"order_by", types::key_fields(), "Events with equal values go one at a time, in order."},
-      {"envelope", types::flag(),
+      {"order_by", types::key_fields() | authority::restriction(Power::delivery),
+       "Events with equal values go one at a time, in order."},
+      {"envelope", types::flag() | authority::amount(Power::delivery),
        "Wrap the event with its seq, attempt, importance, reason and enrichment.", "false"},
-      {"debounce", debounce, "Of each burst, deliver only the newest event."},
-      {"rate_limit", rate_limit, "Make events wait when too many have gone out."},
+      {"debounce", debounce | authority::restriction(Power::gate),
+       "Of each burst, deliver only the newest event."},
+      {"rate_limit", rate_limit | authority::restriction(Power::budget),
+       "Make events wait when too many have gone out."},
   };
 }
 

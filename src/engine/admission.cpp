@@ -43,7 +43,7 @@ class Admission {
     }
     Passage passage({.event = event, .received_at = now_}, memory_);
     const Pipeline& pipeline = *rules_.pipeline;
-    if (!arrival.ignores_subscriptions && !pipeline.is_subscribed(passage.facts))
+    if (!arrival.ignores_subscriptions && !pipeline.is_subscribed(passage.facts, nullptr))
       return Receipt{Receipt::Kind::unsubscribed};
     const auto identity = queue::Digest::of_identity(event->source(), event->id());
     if (const auto seq = queue::find_same(queue_, identity)) {

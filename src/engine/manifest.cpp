@@ -2,14 +2,12 @@
 
 #include <set>
 
-#include "base/files.hpp"
 #include "base/limits.hpp"
 #include "base/text.hpp"
 #include "delivery/policy.hpp"
 #include "filters/stages.hpp"
 #include "json/build.hpp"
 #include "json/compare.hpp"
-#include "manifest/reader.hpp"
 #include "queue/location.hpp"
 #include "sinks/registry.hpp"
 #include "sources/source.hpp"
@@ -95,27 +93,35 @@ void check_manifest(bool is_served, const Setting& root, Diagnostics& diagnostic
   }
 }
 
+Type named_list(const Type& item) {
+  return types::checked(types::list(item | Authority{.removed = Direction::narrowing}, 1),
+                        check_names_differ) |
+         authority::over(Power::shape);
+}
+
 Type sources_type() {
-  const Type source = types::variant(
-      "Source", {{"name", types::text(), "For logs and the queue. Without it, the type."}},
-      declarations_of(source_kinds()));
-  return types::checked(types::list(source, 1), check_names_differ);
+  const Type source = types::variant("Source",
+                                     {{"name", types::text() | authority::prose(),
+                                       "For logs and the queue. Without it, the type."}},
+                                     declarations_of(source_kinds()));
+  return named_list(source);
 }
 
 constexpr std::array<std::string_view, 2> kAckModes{"stored", "delivered"};
 
 Type queue_type() {
   return types::object(
-      "Queue",
-      {{"path", types::text("path"), "The file. Without it, one named after the manifest."},
-       {"retention", types::duration(Millis(0)), "How long delivered and filtered events stay.",
-        R"("7d")"},
-       {"dead_letter_retention", types::duration(Millis(0)), "How long dead letters stay.",
-        R"("30d")"},
-       {"ack", types::choice(kAckModes),
-        "Acknowledge an event once it is synced, or only once every sink has settled it.",
-        R"("stored")"},
-       {"max_size", types::count(1), "The most events to hold. Waiting ones are never removed."}});
+      "Queue", {{"path", types::text("path") | authority::over(Power::shape),
+                 "The file. Without it, one named after the manifest."},
+                {"retention", types::duration(Millis(0)) | authority::amount(),
+                 "How long delivered and filtered events stay.", R"("7d")"},
+                {"dead_letter_retention", types::duration(Millis(0)) | authority::amount(),
+                 "How long dead letters stay.", R"("30d")"},
+                {"ack", types::choice(kAckModes) | authority::over(Power::delivery),
+                 "Acknowledge an event once it is synced, or only once every sink has settled it.",
+                 R"("stored")"},
+                {"max_size", types::count(1) | authority::limit(),
+                 "The most events to hold. Waiting ones are never removed."}});
 }
 
 Type http_type() {
@@ -124,9 +130,9 @@ Type http_type() {
   return types::object(
       "HTTP", {{"listen", types::listen_address(), "Plain HTTP; TLS is a reverse proxy's job.",
                 json::quote(kDefaultGatewayAddress)},
-               {"max_body_bytes", types::count(1, kMaxBodyBytes),
+               {"max_body_bytes", types::count(1, kMaxBodyBytes) | authority::amount(),
                 "A larger webhook is answered 413.", std::to_string(32 * kMiB)},
-               {"max_connections", types::count(1, 4096),
+               {"max_connections", types::count(1, 4096) | authority::amount(),
                 "Not counting WebSockets. More are answered 503.", "1024"}});
 }
 
@@ -136,20 +142,12 @@ constexpr const char* kServingManifest = R"({
   "sinks": [{"type": "relay"}]
 })";
 
-std::string read_manifest_file(const std::string& path) {
-  try {
-    return read_text_file(path, kMaxManifestBytes);
-  } catch (const Error& error) {
-    throw UsageError("{}", error.what());
-  }
-}
-
 Type declare_manifest() {
   const Type sink = types::variant("Sink", lane_options(), declarations_of(sink_kinds()));
   return types::object(
       "Manifest",
       {{.name = "name",
-        .type = types::text(),
+        .type = types::text() | authority::over(Power::shape),
         .help = "Names the queue, and this client at the relay.",
         .required = true},
        {"sources", sources_type(), "Where events come from.", R"([{"type": "relay"}])"},
@@ -157,24 +155,29 @@ Type declare_manifest() {
        filters_option(),
        enrichment_option(),
        scoring_option(),
-       {"sink", sink, "Where events go. Either this or `sinks` is required."},
-       {"sinks", types::checked(types::list(sink, 1), check_names_differ),
-        "Several sinks, each with a lane of its own."},
+       {"sink", sink | authority::grant(Power::shape),
+        "Where events go. Either this or `sinks` is required."},
+       {"sinks", named_list(sink), "Several sinks, each with a lane of its own."},
        routes_option(),
        {"queue", queue_type(), "Where events are kept, and for how long.", "{}"},
        {"http", http_type(), "The listener of webhook sources and the `relay` sink.", "{}"},
        {"admin",
-        types::object("Admin", {{"listen", types::listen_address(),
-                                 "Where to serve `/healthz`, `/readyz` and `/metrics`."}}),
-        "For probes and monitoring. Off unless it has an address."},
-       {"$schema", types::any("string"), "For editors; kite ignores it."}},
+        types::object("Admin",
+                      {{"listen", types::listen_address() | authority::grant(Power::network),
+                        "Where to serve `/healthz`, `/readyz` and `/metrics`."}}),
+        "For probes and monitoring. Off unless it has an address.", "{}"},
+       {"$schema", types::any("string") | authority::prose(), "For editors; kite ignores it."}},
       std::bind_front(check_manifest, false));
 }
 
 }  // namespace
 
 std::string NamedSetting::fingerprint() const {
-  return json::quote(name) + json::identity(setting->json());
+  std::string text = json::quote(name) + json::identity(setting->json());
+  for (const Setting& field : setting->items()) {
+    if (field.file() != nullptr) text += json::identity(field.file()->root.json());
+  }
+  return text;
 }
 
 bool has_fingerprint(const std::vector<NamedSetting>& all, const std::string& fingerprint) {
@@ -187,32 +190,29 @@ const Type& manifest_type() {
   return type;
 }
 
-Manifest Manifest::load(const std::string& path) { return parse(read_manifest_file(path), path); }
+Manifest::Manifest(Checked file)
+    : file_(std::make_shared<const Checked>(std::move(file))),
+      root_(file_, &file_->root),
+      warnings_(file_->warnings) {}
 
-Manifest Manifest::for_serving(const std::optional<std::string>& path) {
+Manifest Manifest::load(const std::string& path, const FileReader& read_file) {
+  return Manifest(
+      check_document(Document::of_json(path, read_file(path)), manifest_type(), read_file));
+}
+
+Manifest Manifest::for_serving(const std::optional<std::string>& path,
+                               const FileReader& read_file) {
   Manifest built_in = parse(kServingManifest, "kite serve");
   if (!path) return built_in;
   Type type = manifest_type();
   type.check = std::bind_front(check_manifest, true);
-  Manifest manifest = parse_as(type, read_manifest_file(*path), *path);
+  Manifest manifest(check_document(Document::of_json(*path, read_file(*path)), type, read_file));
   manifest.serving_ = built_in.root_;
   return manifest;
 }
 
 Manifest Manifest::parse(const std::string& text, const std::string& file_name) {
-  return parse_as(manifest_type(), text, file_name);
-}
-
-Manifest Manifest::parse_as(const Type& type, const std::string& text,
-                            const std::string& file_name) {
-  Diagnostics diagnostics;
-  Manifest manifest;
-  manifest.root_ = std::make_shared<const Setting>(read_settings(text, type, diagnostics));
-  manifest.warnings_ = diagnostics.lines(file_name, text);
-  if (diagnostics.count(Severity::error) > 0) {
-    throw ManifestError("{}", join(manifest.warnings_, "\n"));
-  }
-  return manifest;
+  return Manifest(check_document(Document::of_json(file_name, text), manifest_type()));
 }
 
 Manifest Manifest::from_flags(const std::string& text) {
@@ -224,7 +224,7 @@ Manifest Manifest::from_flags(const std::string& text) {
     Manifest manifest = parse(text, "flags");
     for (std::string& warning : manifest.warnings_) warning = without_place(warning);
     return manifest;
-  } catch (const ManifestError& error) {
+  } catch (const DocumentError& error) {
     const std::string first = without_place(error.what());
     throw UsageError("the flags make no valid manifest: {}",
                      without_place(first.substr(0, first.find('\n'))));
@@ -253,7 +253,7 @@ std::shared_ptr<const Pipeline> Manifest::build_pipeline() const {
   const Setting& root = *root_;
   std::vector<RoutedSink> routed;
   for (const auto& [name, setting] : sinks()) {
-    routed.push_back({name, (*setting)["importance"].choice<Importance>()});
+    routed.push_back({name, (*setting)["importance"].choice<Importance>(), setting->offset()});
   }
   auto pipeline = std::make_shared<Pipeline>();
   add_subscriptions(*pipeline, root["subscriptions"]);

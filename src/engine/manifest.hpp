@@ -5,17 +5,11 @@
 #include <vector>
 
 #include "io/gateway.hpp"
-#include "manifest/option.hpp"
+#include "manifest/document.hpp"
 #include "pipeline/pipeline.hpp"
 #include "queue/retention.hpp"
 
 namespace kite {
-
-/// A manifest has errors. `what()` is its diagnostics, one a line, ready to print.
-class ManifestError : public UsageError {
- public:
-  using UsageError::UsageError;
-};
 
 struct NamedSetting {
   std::string name;
@@ -30,18 +24,21 @@ bool has_fingerprint(const std::vector<NamedSetting>& all, const std::string& fi
 /// A `kite.json` that has no errors.
 class Manifest {
  public:
-  /// These throw a ManifestError that lists everything that is wrong.
-  static Manifest load(const std::string& path);
+  /// These throw a DocumentError that lists everything that is wrong.
+  static Manifest load(const std::string& path, const FileReader& read_file = read_settings_file);
   static Manifest parse(const std::string& text, const std::string& file_name);
 
   /// For `kite serve`: without `sources` it takes any hook that has the token, and it gets a
   /// `relay` sink unless it has one. There need be no file.
-  static Manifest for_serving(const std::optional<std::string>& path);
+  static Manifest for_serving(const std::optional<std::string>& path,
+                              const FileReader& read_file = read_settings_file);
   /// For one that a command wrote from its flags. Throws a UsageError.
   static Manifest from_flags(const std::string& text);
 
   /// Ready to print, one a line.
   const std::vector<std::string>& warnings() const { return warnings_; }
+
+  const Checked& file() const { return *file_; }
 
   std::string name() const { return (*root_)["name"].text(); }
   std::optional<std::string> stated_queue_path() const {
@@ -62,8 +59,9 @@ class Manifest {
   std::vector<NamedSetting> sources() const;
 
  private:
-  static Manifest parse_as(const Type& type, const std::string& text, const std::string& file_name);
+  explicit Manifest(Checked file);
 
+  std::shared_ptr<const Checked> file_;
   std::shared_ptr<const Setting> root_;
   /// What `for_serving` adds where `root_` lacks it.
   std::shared_ptr<const Setting> serving_;

@@ -18,6 +18,12 @@ class FieldPath {
   json::View find(const Event& event) const;
   json::View find(json::View root) const { return follow(root, 0); }
 
+  FieldPath first_step() const {
+    FieldPath first = *this;
+    first.steps_.resize(1);
+    return first;
+  }
+
  private:
   json::View follow(json::View value, std::size_t first_step) const;
 

@@ -19,8 +19,8 @@ std::string quote(std::string_view text) {
       quoted += kReplacementCharacter;
     } else if (c == '"' || c == '\\') {
       quoted += {'\\', c};
-    } else if (c == '\n') {
-      quoted += "\\n";
+    } else if (c >= '\b' && c <= '\r' && c != '\v') {
+      quoted += {'\\', "btnvfr"[c - '\b']};
     } else if (length == 1 && (c < ' ' || c == '\x7F')) {
       quoted += fmt::format("\\u{:04x}", static_cast<int>(c));
     } else {

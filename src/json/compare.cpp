@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/text.hpp"
+#include "json/build.hpp"
 
 namespace kite::json {
 namespace {
@@ -43,6 +44,12 @@ Decimal read_decimal(std::string_view text) {
   return decimal;
 }
 
+std::map<std::string, View> sorted_members(View object) {
+  std::map<std::string, View> sorted;
+  for (const Child& member : object.members()) sorted[member.key.text()] = member.value;
+  return sorted;
+}
+
 std::string counted(std::string_view text) { return fmt::format("{}:{}", text.size(), text); }
 
 }  // namespace
@@ -70,14 +77,23 @@ std::string identity(View value) {
       return text + "]";
     }
     case Kind::object: {
-      std::map<std::string, View> sorted;
-      for (const Child& member : value.members()) sorted[member.key.text()] = member.value;
       std::string text = "{";
-      for (const auto& [key, member] : sorted) text += counted(key) + identity(member);
+      for (const auto& [key, member] : sorted_members(value))
+        text += counted(key) + identity(member);
       return text + "}";
     }
     default: return std::string(value.raw());
   }
+}
+
+std::string canonical(View value) {
+  if (value.is(Kind::string)) return quote(value.text());
+  if (value.kind() < Kind::array) return std::string(value.raw());
+  std::vector<std::string> parts;
+  for (const Child& item : value.items()) parts.push_back(canonical(item.value));
+  for (const auto& [key, member] : sorted_members(value))
+    parts.push_back(quote(key) + ":" + canonical(member));
+  return value.raw().front() + join(parts, ",") + value.raw().back();
 }
 
 }  // namespace kite::json

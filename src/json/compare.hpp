@@ -14,4 +14,7 @@ std::strong_ordering compare_numbers(View a, View b);
 /// spelling of numbers make no difference. It is for comparing, and is not itself JSON.
 std::string identity(View value);
 
+/// Compact JSON with its keys sorted and its strings spelled one way. Numbers keep their digits.
+std::string canonical(View value);
+
 }  // namespace kite::json

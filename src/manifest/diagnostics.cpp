@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/utf8.hpp"
+#include "manifest/document.hpp"
 
 namespace kite {
 
@@ -13,25 +14,30 @@ std::size_t Diagnostics::count(Severity severity) const {
       all_.begin(), all_.end(), [&](const Diagnostic& one) { return one.severity == severity; }));
 }
 
-std::vector<std::string> Diagnostics::lines(std::string_view file_name,
-                                            std::string_view text) const {
+std::string LineCounter::advance_to(std::size_t offset) {
+  while (at_ < std::min(offset, text_.size())) {
+    line_ += text_[at_] == '\n' ? 1U : 0U;
+    column_ = text_[at_] == '\n' ? 1 : column_ + 1;
+    at_ += std::max<std::size_t>(character_length(text_.substr(at_)), 1);
+  }
+  return fmt::format("{}:{}", line_, column_);
+}
+
+std::vector<std::string> Diagnostics::lines(const Document& document) const {
   std::vector<Diagnostic> sorted = all_;
+  for (Diagnostic& one : sorted) one.offset = document.source_offset(one.offset);
   std::stable_sort(sorted.begin(), sorted.end(),
                    [](const Diagnostic& a, const Diagnostic& b) { return a.offset < b.offset; });
   std::vector<std::string> lines;
-  std::size_t at = 0;
-  std::size_t line = 1;
-  std::size_t column = 1;
+  lines.reserve(sorted.size());
+  LineCounter counter(*document.source);
   for (const Diagnostic& one : sorted) {
-    // Columns count characters, as editors do.
-    while (at < std::min(one.offset, text.size())) {
-      line += text[at] == '\n' ? 1U : 0U;
-      column = text[at] == '\n' ? 1 : column + 1;
-      at += std::max<std::size_t>(character_length(text.substr(at)), 1);
-    }
-    lines.push_back(printable(fmt::format("{}:{}:{}: {}: {}{}{}", file_name, line, column,
-                                          one.severity == Severity::error ? "error" : "warning",
-                                          one.path, one.path.empty() ? "" : ": ", one.message)));
+    lines.push_back(one.is_foreign ? one.message
+                                   : printable(fmt::format(
+                                         "{}:{}: {}: {}{}{}", document.file_name,
+                                         counter.advance_to(one.offset),
+                                         one.severity == Severity::error ? "error" : "warning",
+                                         one.path, one.path.empty() ? "" : ": ", one.message)));
   }
   return lines;
 }

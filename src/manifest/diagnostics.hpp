@@ -8,6 +8,22 @@
 
 namespace kite {
 
+struct Document;
+
+/// Turns rising offsets in a text into `line:column`. Columns count characters, as editors do.
+class LineCounter {
+ public:
+  explicit LineCounter(std::string_view text) : text_(text) {}
+
+  std::string advance_to(std::size_t offset);
+
+ private:
+  std::string_view text_;
+  std::size_t at_ = 0;
+  std::size_t line_ = 1;
+  std::size_t column_ = 1;
+};
+
 enum class Severity { warning, error };
 
 struct Diagnostic {
@@ -15,6 +31,8 @@ struct Diagnostic {
   std::size_t offset;
   std::string path;
   std::string message;
+  /// `message` is a whole line about another file.
+  bool is_foreign = false;
 };
 
 /// All that is wrong with one file.
@@ -31,7 +49,7 @@ class Diagnostics {
   std::size_t count(Severity severity) const;
 
   /// `kite.json:3:12: error: sink.type: ...`, in the order of the file.
-  std::vector<std::string> lines(std::string_view file_name, std::string_view text) const;
+  std::vector<std::string> lines(const Document& document) const;
 
  private:
   std::vector<Diagnostic> all_;

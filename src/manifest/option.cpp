@@ -2,10 +2,22 @@
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "event/importance.hpp"
 #include "event/key.hpp"
 #include "io/tcp.hpp"
 #include "io/url.hpp"
+
+namespace kite {
+
+Type operator|(Type type, const Authority& authority) {
+  const bool was_confidential = type.authority.is_confidential;
+  type.authority = authority;
+  type.authority.is_confidential |= was_confidential;
+  return type;
+}
+
+}  // namespace kite
 
 namespace kite::types {
 
@@ -27,6 +39,8 @@ Type duration(Millis min) {
 }
 
 Type text(std::string title) { return {.kind = Kind::text, .title = std::move(title), .min = 1}; }
+
+Type any_text() { return {.kind = Kind::text, .title = "string"}; }
 
 Type parsed_text(std::string title, std::function<void(const std::string&)> parse) {
   return checked({.kind = Kind::text, .title = std::move(title)},
@@ -67,6 +81,16 @@ Type variant(std::string title, Options common_fields, std::vector<Variant> vari
           .variants = std::move(variants)};
 }
 
+Type either(Type first, Type second) {
+  return {.kind = Kind::either, .element = {std::move(first), std::move(second)}};
+}
+
+Type file_of(Type content) {
+  Type path = text("path");
+  path.element = {std::move(content)};
+  return path;
+}
+
 Type any(std::string title) { return {.kind = Kind::any, .title = std::move(title)}; }
 
 Type checked(Type type, Check check) {
@@ -74,21 +98,34 @@ Type checked(Type type, Check check) {
   return type;
 }
 
+Type command() { return text("command") | authority::over(Power::executor); }
+
 Type url(std::string_view scheme, std::string_view secure_scheme) {
-  return parsed_text("URL", [=](const std::string& text) {
+  Type type = parsed_text("URL", [=](const std::string& text) {
     Url::parse(text, {scheme, secure_scheme});
   });
+  type.pattern = fmt::format(R"(^(?:{}|{})://\S+$)", any_case_pattern(scheme),
+                             any_case_pattern(secure_scheme));
+  return type | Authority{.power = Power::network, .is_confidential = true};
 }
 
 Type secret_name() {
-  return parsed_text("secret's name", [](const std::string& name) {
+  Type type = parsed_text("secret's name", [](const std::string& name) {
     // It may be the secret itself, so it is not repeated.
     if (!is_variable_name(name)) throw Error("expected the name of an environment variable");
   });
+  type.pattern = "^[A-Za-z_][A-Za-z0-9_]*$";
+  return type | authority::over(Power::secrets);
+}
+
+Type signing_secret() {
+  return secret_name() | Authority{.power = Power::secrets, .is_check = true};
 }
 
 Type listen_address() {
-  return parsed_text("address", [](const std::string& text) { ListenAddress::parse(text); });
+  Type type = parsed_text("address", [](const std::string& text) { ListenAddress::parse(text); });
+  type.pattern = R"(^(?:(?:\[[^/]*\]|[^:/]*):)?\d+$)";
+  return type | authority::over(Power::network);
 }
 
 Type importance() { return choice(kImportanceNames); }

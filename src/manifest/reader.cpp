@@ -55,6 +55,8 @@ std::string expectation(const Type& type) {
     case Kind::text: return type.min > 0 ? "a string that is not empty" : "a string";
     case Kind::choice: return "one of " + join(type.choices, ", ");
     case Kind::list: return type.min > 0 ? "a list that is not empty" : "a list";
+    case Kind::either:
+      return expectation(type.element.at(0)) + ", or " + expectation(type.element.at(1));
     default: return "an object";
   }
 }
@@ -63,8 +65,8 @@ std::string expectation(const Type& type) {
 
 class SettingReader {
  public:
-  SettingReader(std::string_view text, Diagnostics& diagnostics)
-      : text_(text), diagnostics_(diagnostics) {}
+  SettingReader(std::string_view text, Diagnostics& diagnostics, const FileReader& read_file)
+      : text_(text), diagnostics_(diagnostics), read_file_(read_file) {}
 
   Setting read_root(const Type& type) {
     const json::View root(text_);
@@ -119,8 +121,37 @@ class SettingReader {
     } else {
       refuse(value, type, setting);
     }
+    if (setting && type.kind == Kind::text && !type.element.empty())
+      read_file(type.element.front(), setting);
+    if (setting) check_exactly_one(type.exactly_one_of, setting);
     if (setting && type.check) type.check(setting, diagnostics_);
     return setting;
+  }
+
+  void read_file(const Type& type, Setting& setting) {
+    const auto pass_on = [&](Severity severity, std::string_view line) {
+      diagnostics_.add({severity, setting.offset_, "", std::string(line), true});
+    };
+    try {
+      setting.file_ = std::make_shared<const Checked>(check_file(setting.text(), type, read_file_));
+      for (const std::string& line : setting.file_->warnings) pass_on(Severity::warning, line);
+    } catch (const DocumentError& error) {
+      for (const std::string_view line : split(error.what(), '\n')) pass_on(Severity::error, line);
+    } catch (const Error& error) {
+      diagnostics_.error(setting, error.what());
+    }
+  }
+
+  void check_exactly_one(const std::vector<std::string>& names, const Setting& setting) {
+    std::vector<std::string> given = names;
+    std::erase_if(given, [&](const std::string& name) { return !setting[name].given(); });
+    if (given.size() > 1) {
+      diagnostics_.error(setting[given[1]],
+                         fmt::format(R"(give either "{}" or "{}", not both)", given[0], given[1]));
+    } else if (given.empty() && !names.empty()) {
+      diagnostics_.error(setting, fmt::format(R"("{}" is missing: expected one of {})",
+                                              names.front(), join(names, ", ")));
+    }
   }
 
   void refuse(json::View value, const Type& type, const Setting& setting) {
@@ -153,6 +184,7 @@ class SettingReader {
         if (value.is(json::Kind::object)) read_fields(value, type.fields, type.strict, setting);
         return value.is(json::Kind::object);
       case Kind::variant: return false;
+      case Kind::either: return convert(value, type.alternative_for(value), setting);
       default: return convert_scalar(value, type, setting);
     }
   }
@@ -182,7 +214,9 @@ class SettingReader {
       }
       case Kind::choice: {
         const std::string name = to_lower(trim(text));
-        const auto found = std::find(type.choices.begin(), type.choices.end(), name);
+        const auto found =
+            std::find_if(type.choices.begin(), type.choices.end(),
+                         [&](const std::string& choice) { return to_lower(choice) == name; });
         if (found != type.choices.end())
           setting.choice_index_ = static_cast<std::size_t>(found - type.choices.begin());
         return accept(name, value.is(json::Kind::string) && found != type.choices.end());
@@ -221,6 +255,7 @@ class SettingReader {
     read_fields(value, fields, type.strict, setting);
     setting.children_.front().value_ = variant->name;
     setting.raw_ = value.raw();
+    check_exactly_one(variant->exactly_one_of, setting);
     if (variant->check) variant->check(setting, diagnostics_);
   }
 
@@ -269,15 +304,16 @@ class SettingReader {
 
   std::string_view text_;
   Diagnostics& diagnostics_;
+  const FileReader& read_file_;
 };
 
-Setting read_settings(const std::string& text, const Type& type, Diagnostics& diagnostics) {
-  const std::string plain = json::blank_comments(text);
-  if (const auto error = json::check_grammar(plain)) {
+Setting read_settings(const std::string& json, const Type& type, Diagnostics& diagnostics,
+                      const FileReader& read_file) {
+  if (const auto error = json::check_grammar(json)) {
     diagnostics.add({Severity::error, error->offset, "", error->message});
     return {};
   }
-  return SettingReader(plain, diagnostics).read_root(type);
+  return SettingReader(json, diagnostics, read_file).read_root(type);
 }
 
 }  // namespace kite

@@ -2,12 +2,12 @@
 
 #include <string>
 
-#include "manifest/option.hpp"
+#include "manifest/document.hpp"
 
 namespace kite {
 
-/// Reads JSON, with comments and trailing commas, as `type`. The result is only good for use if
-/// `diagnostics` has no errors afterwards.
-Setting read_settings(const std::string& text, const Type& type, Diagnostics& diagnostics);
+/// Reads JSON by a declaration. The result is only fit for use if it added no errors.
+Setting read_settings(const std::string& json, const Type& type, Diagnostics& diagnostics,
+                      const FileReader& read_file);
 
 }  // namespace kite

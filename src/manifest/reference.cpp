@@ -31,6 +31,8 @@ class Page {
       case Type::Kind::choice: return quoted_names(type.choices);
       case Type::Kind::list: return "list of " + describe(type.element.front());
       case Type::Kind::map: return "map of " + describe(type.element.front());
+      case Type::Kind::either:
+        return describe(type.element.at(0)) + ", or " + describe(type.element.at(1));
       case Type::Kind::count:
       case Type::Kind::number:
         return type.max >= INT64_MAX ? type.title

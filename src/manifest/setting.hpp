@@ -7,10 +7,13 @@
 #include <variant>
 #include <vector>
 
+#include <memory>
 #include "base/time.hpp"
 #include "json/view.hpp"
 
 namespace kite {
+
+struct Checked;
 
 /// One value of a manifest, read by its declaration: checked, converted, and with defaults filled
 /// in. A setting that is absent or wrong answers every question with a zero value.
@@ -34,6 +37,9 @@ class Setting {
   std::optional<std::string> optional_text() const;
   std::vector<std::string> texts() const;
   json::View json() const { return json::View(raw_); }
+
+  /// For a path whose declaration says what the file holds.
+  const Checked* file() const { return file_.get(); }
 
   /// For a choice whose names are in the order of `Enum`.
   template <typename Enum>
@@ -64,6 +70,7 @@ class Setting {
   std::variant<std::monostate, bool, std::uint64_t, double, Millis, std::string> value_;
   std::size_t choice_index_ = 0;
   std::vector<Setting> children_;
+  std::shared_ptr<const Checked> file_;
 };
 
 }  // namespace kite

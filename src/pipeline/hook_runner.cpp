@@ -9,17 +9,15 @@
 #include "json/check.hpp"
 
 namespace kite {
-namespace {
 
-/// Why a hook's output cannot be used, or empty.
-std::string fault_in(std::string_view output) {
-  if (const auto error = json::check(output)) return "its output is not JSON: " + error->message;
+std::string printed_object(std::string_view output) {
+  if (trim(output).empty()) return {};
+  if (const auto error = json::check(output))
+    throw Error("its output is not JSON: {}", error->message);
   const json::Kind kind = json::View(output).kind();
-  if (kind == json::Kind::object) return {};
-  return fmt::format("its output is {}, not an object", describe(kind));
+  if (kind != json::Kind::object) throw Error("its output is {}, not an object", describe(kind));
+  return std::string(output);
 }
-
-}  // namespace
 
 std::string merge_objects(const std::string& object, json::View addition) {
   if (object.empty()) return json::minify(addition.raw());
@@ -42,7 +40,7 @@ void HookRunner::enrich(EventPtr event, std::function<void(Enrichment)> done) {
   const auto job = jobs_.insert(jobs_.end(), Job{std::move(event), std::move(done)});
   Facts facts(*job->event);
   for (std::size_t index = 0; index < pipeline_->hooks.size(); ++index) {
-    if (pipeline_->hooks[index].matches(facts)) job->hooks_left.push_back(index);
+    if (pipeline_->hooks[index].matches(facts, nullptr)) job->hooks_left.push_back(index);
   }
   if (job->hooks_left.empty()) {
     job->timer = loop_.timer([this, job] { advance(job); });
@@ -87,7 +85,7 @@ void HookRunner::start(JobRef job, const Hook& hook) {
     job->child = std::make_unique<Child>(loop_,
                                          Command{.arguments = hook.arguments,
                                                  .variables = event_variables(*job->event),
-                                                 .input = job->event->line() + "\n",
+                                                 .input = hook.input(*job->event) + "\n",
                                                  .max_output_bytes = kMaxHookOutputBytes},
                                          on_exit);
   } catch (const Error& error) {
@@ -105,21 +103,31 @@ void HookRunner::start(JobRef job, const Hook& hook) {
 
 void HookRunner::finish_hook(JobRef job, std::string failure, const std::string& output) {
   const std::size_t index = job->hooks_left.front();
-  const bool printed = !trim(output).empty();
-  if (failure.empty() && printed) failure = fault_in(output);
-  if (failure.empty() && printed) {
-    job->result.object = merge_objects(job->result.object, json::View(output));
+  const Hook& hook = pipeline_->hooks[index];
+  std::string object;
+  try {
+    if (failure.empty()) object = hook.read_output(output);
+  } catch (const Error& error) {
+    failure = error.what();
   }
-  const std::string& name = pipeline_->hooks[index].name;
-  job->result.notes.push_back(
-      {failure.empty() ? fmt::format("{} {}", name, printed ? "enriched it" : "printed nothing")
-                       : fmt::format("{} failed: {}", name, failure),
-       !failure.empty()});
-
-  job->hooks_left.pop_front();
   job->child.reset();
   job->timer.reset();
   job->timed_out = false;
+  if (!failure.empty() && ++job->attempts < hook.max_attempts) {
+    job->timer = loop_.timer([this, job, &hook] { start(job, hook); });
+    job->timer->start(hook.retry.after(job->attempts));
+    return;
+  }
+  if (!object.empty()) job->result.object = merge_objects(job->result.object, json::View(object));
+  const std::string tries = job->attempts > 1 ? " " + plural(job->attempts, "time") : "";
+  job->result.notes.push_back(
+      {failure.empty()
+           ? fmt::format("{} {}", hook.name, object.empty() ? "printed nothing" : "enriched it")
+           : fmt::format("{} failed{}: {}", hook.name, tries, failure),
+       !failure.empty(), index});
+
+  job->hooks_left.pop_front();
+  job->attempts = 0;
   --lines_[index].running;
   start_waiting(index);
   advance(job);

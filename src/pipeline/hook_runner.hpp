@@ -15,6 +15,8 @@ struct Enrichment {
   struct Note {
     std::string text;
     bool is_failure;
+    /// Its place in the pipeline's hooks.
+    std::size_t hook;
   };
   /// One for each hook that ran.
   std::vector<Note> notes;
@@ -42,6 +44,7 @@ class HookRunner : Pinned {
     std::unique_ptr<Child> child;
     std::unique_ptr<Timer> timer;
     bool timed_out = false;
+    unsigned attempts = 0;
   };
   using JobRef = std::list<Job>::iterator;
 

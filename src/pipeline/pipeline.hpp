@@ -5,20 +5,33 @@
 #include <string>
 #include <vector>
 
+#include <span>
+#include "base/backoff.hpp"
 #include "pipeline/stage.hpp"
 
 namespace kite {
 
-using Matcher = std::function<bool(Facts&)>;
+/// The trace may be null.
+using Matcher = std::function<bool(Facts&, Trace*)>;
+
+/// The JSON object that a hook printed, or empty if it printed nothing. Throws an Error otherwise.
+std::string printed_object(std::string_view output);
 
 /// A command that enriches the events it matches.
 struct Hook {
   /// `enrichment[0]`
   std::string name;
+  /// Where it is in the manifest.
+  std::size_t offset;
   Matcher matches;
   std::vector<std::string> arguments;
   Millis timeout;
   std::size_t concurrency;
+  /// Its stdin, less the newline.
+  std::function<std::string(const Event&)> input = &Event::line;
+  std::function<std::string(std::string_view output)> read_output = printed_object;
+  unsigned max_attempts = 1;
+  Backoff retry{};
 };
 
 /// The stages in their order. Hooks take time, so the way is in two halves with the hooks between.
@@ -31,20 +44,21 @@ struct Pipeline {
   std::vector<std::string> scopes;
   Stages before_hooks;
   std::vector<Hook> hooks;
+  /// Routing is the last.
   Stages after_hooks;
   /// How long dedup's sightings matter.
   Millis dedup_window{0};
 
   bool has_hook_for(Facts& facts) const {
     for (const Hook& hook : hooks) {
-      if (hook.matches(facts)) return true;
+      if (hook.matches(facts, nullptr)) return true;
     }
     return false;
   }
 };
 
 /// Applies the stages until one filters the event.
-inline void run_stages(const Pipeline::Stages& stages, Passage& passage) {
+inline void run_stages(std::span<const std::unique_ptr<const Stage>> stages, Passage& passage) {
   for (const auto& stage : stages) {
     if (passage.filtered_by.empty()) stage->apply(passage);
   }

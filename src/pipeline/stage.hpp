@@ -7,6 +7,7 @@
 #include "base/pinned.hpp"
 #include "event/facts.hpp"
 #include "event/record.hpp"
+#include "pipeline/trace.hpp"
 
 namespace kite {
 
@@ -25,6 +26,10 @@ class DedupMemory {
   ~DedupMemory() = default;
 };
 
+/// How the reasons begin for a duplicate, and for an event below a sink's threshold.
+inline constexpr std::string_view kDuplicateReason = "scoring.dedup: a duplicate of #";
+inline constexpr std::string_view kThresholdReason = "importance ";
+
 /// A sink that an event is routed to.
 struct Target {
   std::string sink;
@@ -42,7 +47,17 @@ struct Passage {
   DedupMemory& memory;
   /// Which rule ended the way, or empty.
   std::string filtered_by;
+  bool is_scored = false;
   std::vector<Target> targets;
+  /// Where to note each rule that is tried; or null.
+  Trace* trace = nullptr;
+
+  /// Says more of the rule that was tried last.
+  void note(std::string_view detail, bool matched = true) const {
+    if (trace == nullptr || trace->empty()) return;
+    trace->back().detail = detail;
+    trace->back().matched = matched;
+  }
 };
 
 /// A step of the pipeline. It runs on the storage thread, and keeps no state of its own.

@@ -79,7 +79,7 @@ Status Appender::add_concluded(const Passage& passage, Digest identity, std::str
   row.status =
       add_deliveries(deliveries_, passage, record.received_at) ? Status::ready : Status::filtered;
   row.reason = passage.filtered_by;
-  if (passage.filtered_by.empty()) row.importance = record.importance;
+  if (passage.is_scored) row.importance = record.importance;
   row.score_reason = record.reason;
   add(row, record.event->bytes());
   if (row.status == Status::ready) queue_.fresh().add(record);

@@ -8,12 +8,13 @@
 #include "queue/events.hpp"
 #include "queue/outcomes.hpp"
 #include "queue/payloads.hpp"
+#include "queue/pins.hpp"
 #include "queue/retention.hpp"
 
 namespace kite::queue {
 namespace {
 
-constexpr std::array<std::string_view, 3> kKindNames{"replay", "flush", "resolve"};
+constexpr std::array<std::string_view, 5> kKindNames{"replay", "flush", "resolve", "pin", "unpin"};
 
 json::Array seqs_json(const std::vector<Seq>& seqs) {
   json::Array array;
@@ -168,6 +169,15 @@ Changed Changed::from_json(json::View answer) {
 
 Changed apply(Queue& queue, const Change& change, Instant now) {
   Changed changed;
+  if (change.kind >= Change::Kind::pin) {
+    const Seq seq = change.seqs.empty() ? 0 : change.seqs.front();
+    const std::string name = change.to.value_or("");
+    std::string why_not = change.kind == Change::Kind::pin
+                              ? pin(queue, seq, name, change.force, now)
+                              : unpin(queue, name);
+    if (!why_not.empty()) changed.skipped.push_back({seq, std::move(why_not)});
+    return changed;
+  }
   for (const Seq seq : change.seqs) {
     const bool was_waiting = !is_settled(status_of(queue, seq));
     Editor editor(queue, change, seq, now);

@@ -20,6 +20,9 @@ struct Change {
     flush,
     /// Dead letters have been delivered some other way.
     resolve,
+    /// These two are about the pin named `to`.
+    pin,
+    unpin,
   };
 
   Kind kind = Kind::replay;
@@ -28,7 +31,7 @@ struct Change {
   std::optional<std::string> sink;
   /// For `replay`, the sink to use instead; for `resolve`, where they went.
   std::optional<std::string> to;
-  /// For `flush`: waiting events too.
+  /// For `flush`, waiting events too; for `pin`, in place of one with that name.
   bool force = false;
 
   std::string to_json() const;

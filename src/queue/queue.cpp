@@ -80,6 +80,10 @@ CREATE TABLE digests(
   PRIMARY KEY(high, low)) WITHOUT ROWID;
 CREATE TABLE digest_journal(total INTEGER PRIMARY KEY, changes BLOB NOT NULL);
 
+CREATE TABLE pins(
+  name TEXT PRIMARY KEY, seq INTEGER NOT NULL, type TEXT NOT NULL, origin TEXT NOT NULL,
+  pinned_at INTEGER NOT NULL, result TEXT NOT NULL, event TEXT NOT NULL);
+
 CREATE TABLE state(owner TEXT, key BLOB, value BLOB NOT NULL, PRIMARY KEY(owner, key)) WITHOUT ROWID;
 )sql";
 

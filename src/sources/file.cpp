@@ -1,42 +1,10 @@
 #include "sources/file.hpp"
 
-#include "base/files.hpp"
-#include "base/limits.hpp"
-#include "base/utf8.hpp"
 #include "io/worker.hpp"
-#include "sources/event_splitter.hpp"
+#include "sources/event_file.hpp"
 
 namespace kite {
 namespace {
-
-constexpr std::size_t kReadBytes = 256 * kKiB;
-
-/// Used on the worker's thread only.
-class Reader {
- public:
-  struct Chunk {
-    std::vector<EventSplitter::Item> items;
-    bool is_last = false;
-  };
-
-  explicit Reader(std::string path) : path_(std::move(path)) {}
-
-  Chunk read() {
-    // Opened here, because opening a named pipe waits for its writer.
-    if (!file_ && path_ != "-") file_ = open_for_reading(path_);
-    const std::string bytes = read_some(file_ ? file_.get() : STDIN_FILENO, kReadBytes, path_);
-    if (!bytes.empty()) return {splitter_.feed(decoder_.feed(bytes))};
-    Chunk last{splitter_.feed(decoder_.finish()), true};
-    for (auto& item : splitter_.finish()) last.items.push_back(std::move(item));
-    return last;
-  }
-
- private:
-  std::string path_;
-  Fd file_;
-  TextDecoder decoder_;
-  EventSplitter splitter_{kMaxEventBytes};
-};
 
 class FileSource final : public Source {
  public:
@@ -44,7 +12,7 @@ class FileSource final : public Source {
       : name_(context.name),
         label_(path == "-" ? "stdin" : path),
         host_(context.host),
-        reader_(std::make_shared<Reader>(path)),
+        reader_(std::make_shared<EventFile>(path)),
         worker_(context.loop) {
     read_on();
   }
@@ -64,15 +32,13 @@ class FileSource final : public Source {
   void read_on() {
     if (paused_ || finished_ || std::exchange(reading_, true)) return;
     worker_.run([reader = reader_] { return reader->read(); },
-                [this](Reader::Chunk chunk) { hand_in(std::move(chunk)); });
+                [this](EventFile::Chunk chunk) { hand_in(std::move(chunk)); });
   }
 
-  void hand_in(Reader::Chunk chunk) {
+  void hand_in(EventFile::Chunk chunk) {
     if (finished_) return;
     for (EventSplitter::Item& item : chunk.items) {
-      std::string fault = item.size > item.bytes.size() ? oversized_fault(item.size)
-                          : item.bytes == "[" ? "the file ends before this array is closed"
-                                              : "";
+      std::string fault = EventFile::fault_of(item);
       host_.submit({.bytes = std::move(item.bytes),
                     .origin = name_,
                     .place = fmt::format("{}:{}", label_, item.line),
@@ -87,7 +53,7 @@ class FileSource final : public Source {
   std::string name_;
   std::string label_;
   SourceHost& host_;
-  std::shared_ptr<Reader> reader_;
+  std::shared_ptr<EventFile> reader_;
   bool paused_ = false;
   bool reading_ = false;
   bool finished_ = false;

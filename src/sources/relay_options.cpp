@@ -58,7 +58,10 @@ SourceKind relay_source() {
          "Ping after this much silence, and reconnect after as much again.", R"("15s")"},
         {"protocol", types::choice(kProtocols),
          "`cloudevents` is the CloudEvents WebSocket binding: bare events, and no acks.",
-         R"("kite")"}}},
+         R"("kite")"}},
+       {},
+       nullptr,
+       Power::network},
       open_relay};
 }
 

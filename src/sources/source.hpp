@@ -102,6 +102,8 @@ struct SourceContext {
 struct SourceKind {
   Variant declaration;
   std::function<std::unique_ptr<Source>(const Setting&, const SourceContext&)> open;
+  /// Its arrivals say so.
+  bool ignores_subscriptions = false;
 };
 
 /// Every kind of source that a manifest can name.

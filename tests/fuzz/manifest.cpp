@@ -58,7 +58,7 @@ std::optional<Manifest> check_parsing(const std::string& text) {
       require(!check_diagnostic(line, text), "a manifest with an error is refused");
     }
     return manifest;
-  } catch (const ManifestError& error) {
+  } catch (const DocumentError& error) {
     bool has_error = false;
     for (const std::string_view line : split(error.what(), '\n')) {
       has_error = check_diagnostic(line, text) || has_error;
@@ -79,7 +79,7 @@ void check_running(const Manifest& manifest) {
   Sightings sightings;
   for (const Record& record : sample_records()) {
     Passage passage(record, sightings);
-    if (!pipeline->is_subscribed(passage.facts)) continue;
+    if (!pipeline->is_subscribed(passage.facts, nullptr)) continue;
     run_stages(pipeline->before_hooks, passage);
     pipeline->has_hook_for(passage.facts);
     run_stages(pipeline->after_hooks, passage);

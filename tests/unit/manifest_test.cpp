@@ -73,7 +73,7 @@ std::string errors_in(const std::string& text) {
     REQUIRE_FALSE(manifest.sinks().empty());
     REQUIRE_FALSE(manifest.sources().empty());
     return "";
-  } catch (const ManifestError& error) {
+  } catch (const DocumentError& error) {
     return error.what();
   }
 }

@@ -197,7 +197,7 @@ TEST_CASE("where: a test that cannot work stops the start") {
   for (const std::string test : {"{}", R"({"equals": 1})", R"({"in": 1})", R"({"gt": true})",
                                  R"({"exists": 1})", R"({"regex": "("})", R"({"glob": "["})"}) {
     CAPTURE(test);
-    CHECK_THROWS_AS(check_where(test, {}, {}), ManifestError);
+    CHECK_THROWS_AS(check_where(test, {}, {}), DocumentError);
   }
 }
 
@@ -221,7 +221,7 @@ std::string subscribed(const std::string& entries) {
   Texts ids;
   for (const EventPtr& event : sample_events()) {
     Facts facts(*event);
-    if (pipeline->is_subscribed(facts)) ids.push_back(event->id());
+    if (pipeline->is_subscribed(facts, nullptr)) ids.push_back(event->id());
   }
   return join(ids, " ");
 }
@@ -269,7 +269,7 @@ TEST_CASE("subscriptions: a relay that obeys the scopes sends every subscribed e
       }
       Facts facts(*event);
       INFO(members, " gives ", pipeline->scopes, " for ", event->bytes());
-      REQUIRE((is_sent || !pipeline->is_subscribed(facts)));
+      REQUIRE((is_sent || !pipeline->is_subscribed(facts, nullptr)));
     }
   });
 }

@@ -42,16 +42,18 @@ void check_webhook(const Setting& source, Diagnostics& diagnostics) {
 
 Options webhook_options() {
   const Type verify = types::strict_object("Verify", {{.name = "secretEnv",
-                                                       .type = types::secret_name(),
+                                                       .type = types::signing_secret(),
                                                        .help = "The same as `secret_env`.",
                                                        .required = true}});
-  return {{"secret_env", types::secret_name(), "The provider's signing secret."},
-          {"verify", verify, "Another way to name the signing secret."},
-          {"token_env", types::secret_name(),
-           "Without a signing secret: a token, sent as a bearer or in the URL."},
-          {"team_id", types::text(), "The only team that the URL may name. Without it, any."},
-          {"max_per_second", types::count(1, 1'000'000),
-           "More proven requests than this are answered 429.", "5000"}};
+  return {
+      {"secret_env", types::signing_secret(), "The provider's signing secret."},
+      {"verify", verify | authority::over(Power::gate), "Another way to name the signing secret."},
+      {"token_env", types::signing_secret(),
+       "Without a signing secret: a token, sent as a bearer or in the URL."},
+      {"team_id", types::text() | authority::restriction(Power::gate),
+       "The only team that the URL may name. Without it, any."},
+      {"max_per_second", types::count(1, 1'000'000) | authority::amount(),
+       "More proven requests than this are answered 429.", "5000"}};
 }
 
 }  // namespace
@@ -73,8 +75,11 @@ std::vector<SourceKind> webhook_sources() {
     kinds.push_back({{.name = std::string(kProviderNames.at(i)),
                       .help = std::string(kHelp.at(i)),
                       .fields = webhook_options(),
-                      .check = check_webhook},
-                     open_webhook});
+                      .check = check_webhook,
+                      .power = Power::network,
+                      .at_least_one_of = {"secret_env", "verify", "token_env"}},
+                     open_webhook,
+                     true});
   }
   return kinds;
 }

@@ -1,0 +1,120 @@
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "base/utf8.hpp"
+#include "cli/foreground_loop.hpp"
+#include "cli/manifest_flags.hpp"
+#include "cli/output.hpp"
+#include "cli/queue_common.hpp"
+#include "json/compare.hpp"
+#include "queue/pins.hpp"
+#include "sources/event_file.hpp"
+#include "trial/trial.hpp"
+
+namespace kite::cli {
+namespace {
+
+class Explainer {
+ public:
+  Explainer(const Manifest& manifest, bool as_json)
+      : manifest_(manifest), trial_(manifest, foreground_.loop), as_json_(as_json) {}
+
+  void explain(const EventPtr& event, const PastRun* past) {
+    const auto [result, trace] =
+        trial_.run(event, {.past = past, .reuses_enrichment = past != nullptr});
+    const std::string now = result.to_json();
+    const json::View then(past != nullptr ? std::string_view(past->result) : "");
+    if (as_json_) {
+      json::Object object;
+      for (const auto& [key, value] : json::View(now).members()) object.add(key.text(), value);
+      object.add("id", event->id())
+          .add("type", event->type())
+          .add("steps", json::View(trace_json(trace, manifest_)));
+      if (past != nullptr) object.add("recorded", then);
+      print(object.text() + "\n");
+      return;
+    }
+    std::string text =
+        fmt::format("{}{} {} from {}\n", std::exchange(is_first_, false) ? "" : "\n",
+                    printable(event->type()), printable(event->id()), printable(event->source()));
+    for (const std::string& line : trace_lines(trace, manifest_)) text += "  " + line + "\n";
+    text += printable(fmt::format("  => {}", in_words(json::View(now)))) + "\n";
+    if (!result.enrichment.empty())
+      text += fmt::format("     enrichment {}\n", printable(result.enrichment));
+    if (then.has_value() && json::identity(then) != json::identity(json::View(now))) {
+      text += printable(fmt::format("  When it arrived, it was {}", in_words(then))) + "\n";
+    }
+    print(text);
+  }
+
+ private:
+  static std::string in_words(json::View result) {
+    const std::string reason = result["reason"].text();
+    if (result["outcome"].equals("filtered")) return "filtered: " + reason;
+    std::vector<std::string> sinks;
+    for (const json::Child& sink : result["sinks"].items()) sinks.push_back(sink.value.text());
+    return fmt::format("delivered to {} as {}{}{}", join(sinks, ", "), result["importance"].text(),
+                       reason.empty() ? "" : ": ", reason);
+  }
+
+  const Manifest& manifest_;
+  ForegroundLoop foreground_;
+  Trial trial_;
+  bool as_json_;
+  bool is_first_ = true;
+};
+
+int explain_file(Explainer& explainer, const std::string& path) {
+  EventFile file(path);
+  std::size_t events = 0;
+  int status = 0;
+  for (bool is_last = false; !is_last;) {
+    const EventFile::Chunk chunk = file.read();
+    is_last = chunk.is_last;
+    for (const EventSplitter::Item& item : chunk.items) {
+      ++events;
+      try {
+        if (const std::string fault = EventFile::fault_of(item); !fault.empty())
+          throw InvalidEvent("{}", fault);
+        explainer.explain(parse_event(item.bytes), nullptr);
+      } catch (const InvalidEvent& invalid) {
+        log::plain(log::Level::error, printable(fmt::format("{}:{}: error: invalid event: {}", path,
+                                                            item.line, invalid.what())));
+        status = kFailed;
+      }
+    }
+  }
+  if (events == 0) throw Error("{} holds no event", path);
+  return status;
+}
+
+int explain(const Arguments& arguments) {
+  if (arguments.has("[FILE]") == arguments.has("--seq"))
+    throw UsageError("give either a FILE of events or --seq");
+  const Manifest manifest = load_as_asked(arguments, manifest_path(arguments));
+  for (const std::string& warning : manifest.warnings()) log::plain(log::Level::warn, warning);
+  Explainer explainer(manifest, arguments.has("--json"));
+  if (const auto path = arguments.text("[FILE]")) return explain_file(explainer, *path);
+  const PastRun past = [&] {
+    queue::Queue queue(find_queue(arguments));
+    const queue::Transaction snapshot(queue, queue::Database::Access::read);
+    return queue::read_past_run(queue, seq_given(arguments, "--seq"));
+  }();
+  explainer.explain(parse_event(past.event), &past);
+  return 0;
+}
+
+}  // namespace
+
+Command explain_command() {
+  return {"explain",
+          "Show which rule does what to an event; runs hooks, and delivers nothing",
+          {{"[FILE]", "", "Events, as for run --input (- for stdin)"},
+           manifest_flag(),
+           {"--seq", "SEQ", "Take this event from the queue instead"},
+           {"--queue", "FILE", "With --seq: use this queue"},
+           serve_flag(),
+           {"--json", "", "Print a line of JSON for each event"}},
+          explain};
+}
+
+}  // namespace kite::cli

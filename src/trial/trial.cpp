@@ -1,0 +1,123 @@
+#include "trial/trial.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "base/utf8.hpp"
+#include "json/build.hpp"
+#include "pipeline/hook_runner.hpp"
+#include "sources/source.hpp"
+
+namespace kite {
+namespace {
+
+std::optional<Seq> first_of_duplicates(const PastRun* past) {
+  const std::string reason = past != nullptr ? json::View(past->result)["reason"].text() : "";
+  if (!reason.starts_with(kDuplicateReason)) return std::nullopt;
+  return static_cast<Seq>(parse_unsigned(reason.substr(kDuplicateReason.size())).value_or(0));
+}
+
+Result result_of(const Passage& passage) {
+  Result result{!passage.filtered_by.empty(), passage.filtered_by};
+  if (passage.is_scored) result.importance = passage.record.importance;
+  result.enrichment = passage.record.enrichment;
+  for (const Target& target : passage.targets) {
+    if (target.filtered_by.empty()) result.sinks.push_back(target.sink);
+  }
+  std::sort(result.sinks.begin(), result.sinks.end());
+  if (result.sinks.empty() && !passage.targets.empty()) {
+    result.is_filtered = true;
+    result.reason = std::ranges::min(passage.targets, {}, &Target::sink).filtered_by;
+  }
+  if (!result.is_filtered) result.reason = passage.record.reason;
+  return result;
+}
+
+}  // namespace
+
+Trial::Trial(Manifest manifest, Loop& loop)
+    : manifest_(std::move(manifest)),
+      pipeline_(manifest_.build_pipeline()),
+      loop_(loop),
+      now_(loop.now()) {}
+
+std::optional<DedupMemory::Sighting> Trial::recall(const std::string& key) {
+  if (duplicate_of_) return Sighting{*duplicate_of_, now_};
+  const auto found = sightings_.find(key);
+  return found != sightings_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+bool Trial::heeds_subscriptions(const PastRun* past) const {
+  for (const auto& [name, setting] : manifest_.sources()) {
+    if (past != nullptr && name == past->origin)
+      return !kind_of(source_kinds(), *setting).ignores_subscriptions;
+  }
+  return true;
+}
+
+Explanation Trial::run(EventPtr event, const Setup& setup) {
+  Trace trace;
+  Passage passage({.seq = ++last_seq_, .event = std::move(event), .received_at = now_}, *this);
+  passage.trace = &trace;
+  duplicate_of_ = first_of_duplicates(setup.past);
+  if (heeds_subscriptions(setup.past) && !pipeline_->is_subscribed(passage.facts, &trace)) {
+    passage.filtered_by = "subscriptions: no entry matches";
+  }
+  run_stages(pipeline_->before_hooks, passage);
+  if (passage.filtered_by.empty() && setup.last >= Node::enrich) enrich(passage, setup);
+
+  const std::span stages(pipeline_->after_hooks);
+  if (setup.last >= Node::score)
+    run_stages(stages.first(stages.size() - (setup.last == Node::route ? 0 : 1)), passage);
+  return {result_of(passage), std::move(trace)};
+}
+
+void Trial::enrich(Passage& passage, const Setup& setup) {
+  Trace& trace = *passage.trace;
+  const std::size_t first_step = trace.size();
+  for (const Hook& hook : pipeline_->hooks) hook.matches(passage.facts, &trace);
+  const json::View stored =
+      setup.reuses_enrichment ? json::View(setup.past->result)["enrichment"] : json::View();
+  if (stored.has_value()) {
+    passage.record.enrichment = stored.raw();
+    for (Step& step : std::span(trace).subspan(first_step)) {
+      if (step.matched) step.detail = "the stored enrichment stands in for a run";
+    }
+    return;
+  }
+  HookRunner runner(loop_, pipeline_);
+  runner.enrich(passage.record.event, [&](const Enrichment& enrichment) {
+    passage.record.enrichment = enrichment.object;
+    for (const Enrichment::Note& note : enrichment.notes) {
+      Step& step = trace[first_step + note.hook];
+      step.detail = "the hook" + note.text.substr(step.rule.size());
+    }
+    loop_.stop();
+  });
+  loop_.run();
+}
+
+std::vector<std::string> trace_lines(const Trace& trace, const Manifest& manifest) {
+  std::vector<std::string> lines;
+  lines.reserve(trace.size());
+  for (const Step& step : trace) {
+    lines.push_back(fmt::format("{}: {}: {}{}{}", manifest.file().document.place_of(step.offset),
+                                printable(step.rule), step.matched ? "MATCH" : "no match",
+                                step.detail.empty() ? "" : ": ", printable(step.detail)));
+  }
+  return lines;
+}
+
+std::string trace_json(const Trace& trace, const Manifest& manifest) {
+  json::Array steps;
+  for (const Step& step : trace) {
+    steps.add(json::Object()
+                  .add("rule", step.rule)
+                  .add("at", manifest.file().document.place_of(step.offset))
+                  .add("matched", step.matched)
+                  .add("detail", json::or_null(step.detail)));
+  }
+  return steps.text();
+}
+
+}  // namespace kite
