@@ -6,40 +6,6 @@ namespace {
 
 constexpr std::array<std::string_view, 2> kStrategies{"keep_last", "keep_first"};
 
-class Dedup final : public Stage {
- public:
-  explicit Dedup(const Setting& setting)
-      : offset_(setting.offset()),
-        key_(setting["key"].texts()),
-        window_(setting["window"].duration()),
-        duplicates_refresh_(setting["strategy"].text() == "keep_last") {}
-
-  void apply(Passage& passage) const override {
-    const auto key = key_.of(passage.facts);
-    if (passage.trace != nullptr) {
-      passage.trace->push_back({"scoring.dedup", offset_, false,
-                                key ? "its key is new" : "it lacks a field of the key"});
-    }
-    if (!key) return;
-    const Instant now = passage.record.received_at;
-    const auto seen = passage.memory.recall(*key);
-    // A sighting from the future means that the clock was set back.
-    if (!seen || std::chrono::abs(now - seen->at) >= window_) {
-      passage.memory.remember(*key, {passage.record.seq, now});
-      return;
-    }
-    if (duplicates_refresh_) passage.memory.remember(*key, {seen->first, now});
-    passage.filtered_by = fmt::format("{}{}", kDuplicateReason, seen->first);
-    passage.note("it drops the event, whose key was seen within the window");
-  }
-
- private:
-  std::size_t offset_;
-  Key key_;
-  Millis window_;
-  bool duplicates_refresh_;
-};
-
 }  // namespace
 
 Option dedup_option() {
@@ -63,8 +29,8 @@ Option dedup_option() {
 
 void add_dedup(Pipeline& pipeline, const Setting& dedup) {
   if (!dedup) return;
-  pipeline.dedup_window = dedup["window"].duration();
-  pipeline.before_hooks.push_back(std::make_unique<Dedup>(dedup));
+  pipeline.dedup = {Key(dedup["key"].texts()), dedup["window"].duration(),
+                    dedup["strategy"].text() == "keep_last", dedup.offset()};
 }
 
 }  // namespace kite

@@ -43,7 +43,10 @@ void RuleSet::build_index() {
     }
     Field& field = fields_[need->field];
     field.read = need->read;
-    for (const std::string& literal : need->literals) field.by_literal[literal].push_back(place);
+    for (const std::string& literal : need->literals) {
+      field.by_literal[literal].push_back(place);
+      field.longest_literal = std::max(field.longest_literal, literal.size());
+    }
     if (need->pattern.empty()) continue;
     field.patterns.push_back(need->pattern);
     field.by_pattern.push_back(place);
@@ -57,8 +60,10 @@ RuleSet::Places RuleSet::candidates(Facts& facts) const {
   Places places;
   for (const auto& entry : fields_) {
     entry.second.read(facts, [&field = entry.second, &places](std::string_view spelling) {
-      if (const auto found = field.by_literal.find(std::string(spelling));
-          found != field.by_literal.end()) {
+      const auto found = spelling.size() <= field.longest_literal
+                             ? field.by_literal.find(std::string(spelling))
+                             : field.by_literal.end();
+      if (found != field.by_literal.end()) {
         places.insert(places.end(), found->second.begin(), found->second.end());
       }
       if (!field.matcher) return;

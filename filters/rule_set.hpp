@@ -33,6 +33,7 @@ class RuleSet {
   struct Field {
     std::function<void(Facts&, const Need::Visit&)> read;
     std::unordered_map<std::string, Places> by_literal;
+    std::size_t longest_literal = 0;
     std::vector<std::string> patterns;
     /// The rule of each pattern.
     Places by_pattern;

@@ -53,6 +53,7 @@ core_sources = files(
   'engine/engine_reload.cpp',
   'engine/engine_stop.cpp',
   'engine/enricher.cpp',
+  'engine/incoming.cpp',
   'engine/intake.cpp',
   'engine/lanes.cpp',
   'engine/manifest.cpp',
@@ -143,4 +144,5 @@ core_sources = files(
   'trust/files.cpp',
   'trust/meaning.cpp',
   'trust/pairing.cpp',
+  'trust/summary.cpp',
 )

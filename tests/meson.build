@@ -7,7 +7,9 @@ subdir('power')
 if cpp.has_header('doctest/doctest.h', required: get_option('tests'))
   unit_tests = executable(
     'kite-unit',
+    'unit/authority_test.cpp',
     'unit/holds_test.cpp',
+    'unit/index_test.cpp',
     'unit/input_test.cpp',
     'unit/json_test.cpp',
     'unit/lane_test.cpp',

@@ -94,9 +94,13 @@ void make_folders(const std::string& path) {
   std::filesystem::path partial;
   for (const auto& part : std::filesystem::path(path)) {
     partial /= part;
-    if (!file_exists(partial) && mkdir(partial.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
+    if (file_exists(partial)) continue;
+    if (mkdir(partial.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
       throw Error("cannot create the folder {}: {}", partial.string(), errno_text());
     }
+    // As SQLite does for a file's folder, and like it, we go on where that cannot be done.
+    const Fd parent(open((partial / "..").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (parent) fsync(parent.get());
   }
 }
 

@@ -28,7 +28,7 @@ std::string folder_of(const std::string& path);
 /// Where a symbolic link leads in the end, whether or not that exists. Any other path is unchanged.
 std::string behind_links(const std::string& path);
 
-/// Creates the missing folders of a path, with mode 0700.
+/// Creates the missing folders of a path, with mode 0700, so that they outlast a power cut.
 void make_folders(const std::string& path);
 
 /// A private folder that is removed with all that is in it.

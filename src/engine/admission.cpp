@@ -22,9 +22,10 @@ class Admission {
         appender_(queue),
         room_(queue::disk_room(queue)) {}
 
-  Admitted run(std::span<const Arrival> arrivals) && {
-    for (const Arrival& arrival : arrivals) {
-      auto receipt = admit_one(arrival);
+  Admitted run(Batch& batch) && {
+    for (Incoming& incoming : batch) {
+      incoming.prepare(rules_.pipeline);
+      auto receipt = admit_one(incoming);
       if (!receipt) break;
       result_.receipts.push_back(std::move(*receipt));
     }
@@ -33,49 +34,50 @@ class Admission {
   }
 
  private:
-  std::optional<Receipt> admit_one(const Arrival& arrival) {
-    if (!arrival.fault.empty()) return store_invalid(arrival, arrival.fault);
-    EventPtr event;
-    try {
-      event = parse_event(arrival.bytes);
-    } catch (const InvalidEvent& invalid) {
-      return store_invalid(arrival, invalid.what());
-    }
-    Passage passage({.event = event, .received_at = now_}, memory_);
-    const Pipeline& pipeline = *rules_.pipeline;
-    if (!arrival.ignores_subscriptions && !pipeline.is_subscribed(passage.facts, nullptr))
-      return Receipt{Receipt::Kind::unsubscribed};
-    const auto identity = queue::Digest::of_identity(event->source(), event->id());
-    if (const auto seq = queue::find_same(queue_, identity)) {
+  std::optional<Receipt> admit_one(Incoming& incoming) {
+    if (!incoming.event) return store_invalid(incoming.arrival);
+    if (!incoming.passage) return Receipt{Receipt::Kind::unsubscribed};
+    if (const auto seq = queue::find_same(queue_, incoming.identity)) {
       appender_.flush();
-      const bool revived = queue::revive(queue_, *seq, *event, now_);
+      const bool revived = queue::revive(queue_, *seq, *incoming.event, now_);
       return Receipt{revived ? Receipt::Kind::revived : Receipt::Kind::redelivered, *seq,
                      queue::status_of(queue_, *seq)};
     }
-    if (!make_room(arrival)) return std::nullopt;
+    if (!make_room(incoming.size)) return std::nullopt;
 
-    const Seq seq = passage.record.seq = appender_.next_seq();
-    run_stages(pipeline.before_hooks, passage);
-    if (passage.filtered_by.empty() && pipeline.has_hook_for(passage.facts)) {
-      appender_.add_pending(passage.record, identity, arrival.origin);
-      return Receipt{Receipt::Kind::stored, seq, Status::pending};
+    Record& record = incoming.passage->record;
+    record.seq = appender_.next_seq();
+    record.received_at = now_;
+    const queue::Appender::Entry entry{incoming.identity, incoming.compressed,
+                                       incoming.arrival.origin};
+    std::string duplicate =
+        incoming.dedup_key ? rules_.pipeline->dedup->judge(*incoming.dedup_key, record, memory_)
+                           : "";
+    if (!duplicate.empty()) {
+      // The prepared one stays as it is, because this transaction may be tried again.
+      Passage cut_short({record.seq, record.event, now_});
+      cut_short.filtered_by = std::move(duplicate);
+      return Receipt{Receipt::Kind::stored, record.seq, appender_.add_concluded(cut_short, entry)};
     }
-    run_stages(pipeline.after_hooks, passage);
-    return Receipt{Receipt::Kind::stored, seq,
-                   appender_.add_concluded(passage, identity, arrival.origin)};
+    if (incoming.waits_for_hooks) {
+      appender_.add_pending(record, entry);
+      return Receipt{Receipt::Kind::stored, record.seq, Status::pending};
+    }
+    return Receipt{Receipt::Kind::stored, record.seq,
+                   appender_.add_concluded(*incoming.passage, entry)};
   }
 
-  std::optional<Receipt> store_invalid(const Arrival& arrival, const std::string& why) {
-    if (!make_room(arrival)) return std::nullopt;
-    const std::string reason = fmt::format("invalid event{}{}: {}",
-                                           arrival.place.empty() ? "" : " at ", arrival.place, why);
+  std::optional<Receipt> store_invalid(const Arrival& arrival) {
+    if (!make_room(arrival.bytes.size())) return std::nullopt;
+    const std::string reason = fmt::format(
+        "invalid event{}{}: {}", arrival.place.empty() ? "" : " at ", arrival.place, arrival.fault);
     return Receipt{Receipt::Kind::invalid,
                    appender_.add_invalid(arrival.bytes, reason, arrival.origin, now_),
                    Status::failed, reason};
   }
 
-  bool make_room(const Arrival& arrival) {
-    if (!make_room_on_disk(static_cast<std::int64_t>(arrival.bytes.size()) + kRowOverheadBytes)) {
+  bool make_room(std::size_t bytes) {
+    if (!make_room_on_disk(static_cast<std::int64_t>(bytes) + kRowOverheadBytes)) {
       return block("the disk is nearly full");
     }
     while (rules_.max_size && queue_.size() >= *rules_.max_size) {
@@ -134,9 +136,8 @@ class Admission {
 
 }  // namespace
 
-Admitted admit(queue::Queue& queue, const AdmissionRules& rules, std::span<const Arrival> arrivals,
-               Instant now) {
-  return Admission(queue, rules, now).run(arrivals);
+Admitted admit(queue::Queue& queue, const AdmissionRules& rules, Batch& batch, Instant now) {
+  return Admission(queue, rules, now).run(batch);
 }
 
 }  // namespace kite

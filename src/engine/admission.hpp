@@ -1,13 +1,13 @@
 #pragma once
 
-#include <span>
+#include <list>
 #include <vector>
 
-#include "pipeline/pipeline.hpp"
+#include "engine/incoming.hpp"
 #include "queue/retention.hpp"
-#include "sources/source.hpp"
-
 namespace kite {
+
+using Batch = std::list<Incoming>;
 
 struct AdmissionRules {
   std::shared_ptr<const Pipeline> pipeline;
@@ -27,7 +27,6 @@ struct Admitted {
 
 /// Stores arrivals and takes each as far through the pipeline as it can go without hooks. It runs
 /// on the storage thread, in one transaction, so dedup never remembers an event that is not stored.
-Admitted admit(queue::Queue& queue, const AdmissionRules& rules, std::span<const Arrival> arrivals,
-               Instant now);
+Admitted admit(queue::Queue& queue, const AdmissionRules& rules, Batch& batch, Instant now);
 
 }  // namespace kite

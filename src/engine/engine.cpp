@@ -58,7 +58,7 @@ Engine::Engine(Loop& loop, Manifest manifest, std::unique_ptr<queue::Queue> queu
 
 Engine::~Engine() = default;
 
-void Engine::admitted(const Admitted& batch, std::span<Arrival> arrivals) {
+void Engine::admitted(const Admitted& batch, const Batch& arrivals) {
   removed_dead_letters(batch.removed_dead_letters, "to stay within max_size");
   if (batch.removed_for_disk > 0 && counters_["removed_for_disk"] == 0) {
     log::warn("the disk is nearly full, so finished events are removed before their time");
@@ -67,8 +67,9 @@ void Engine::admitted(const Admitted& batch, std::span<Arrival> arrivals) {
   counters_.add("received", arrivals.size());
   std::optional<Seq> lowest_ready;
   bool any_pending = false;
-  for (std::size_t i = 0; i < arrivals.size(); ++i) {
-    const Receipt& receipt = batch.receipts[i];
+  auto next_receipt = batch.receipts.begin();
+  for (const Incoming& incoming : arrivals) {
+    const Receipt& receipt = *next_receipt++;
     if (receipt.kind == Receipt::Kind::invalid) {
       log::error("#{} is a dead letter: {}", receipt.seq, receipt.reason);
     }
@@ -83,7 +84,7 @@ void Engine::admitted(const Admitted& batch, std::span<Arrival> arrivals) {
     } else {
       any_pending = true;
     }
-    if (arrivals[i].on_stored) arrivals[i].on_stored(receipt);
+    if (incoming.arrival.on_stored) incoming.arrival.on_stored(receipt);
   }
   if (lowest_ready) wake_lanes(*lowest_ready);
   if (any_pending) enricher_.wake();
@@ -167,7 +168,9 @@ void Engine::tell_sources(Seq settled_seq) {
 std::string Engine::why_not_taking() const {
   // Said to strangers, so it names no sink and no path.
   if (phase_ != Phase::running) return "kite is stopping";
-  return storage_trouble_ || !intake_.blocked_by().empty() ? "the queue is full" : "";
+  return storage_trouble_ || !intake_.blocked_by().empty()
+             ? "the queue is full, or cannot be written"
+             : "";
 }
 
 Snapshot Engine::snapshot() const {

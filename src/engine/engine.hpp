@@ -64,7 +64,7 @@ class Engine final : SourceHost, Pinned {
   void source_changed() override { review_soon(); }
   std::string why_not_taking() const override;
 
-  void admitted(const Admitted& batch, std::span<Arrival> arrivals);
+  void admitted(const Admitted& batch, const Batch& arrivals);
   void enriched(std::span<const Outcome> outcomes);
   void settled(std::span<const Outcome> outcomes);
   void changed(const queue::Change& change, const queue::Changed& result);

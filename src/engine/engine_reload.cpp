@@ -57,7 +57,8 @@ void Engine::open_parts(const Manifest& manifest, const Pipeline& pipeline) {
 
 void Engine::adopt_rules() {
   intake_.set_rules({pipeline_, manifest_.retention().max_size});
-  sweeper_.emplace(loop_, storage_, manifest_.retention(), pipeline_->dedup_window,
+  sweeper_.emplace(loop_, storage_, manifest_.retention(),
+                   pipeline_->dedup ? pipeline_->dedup->window : Millis(0),
                    [this](const std::vector<Seq>& seqs) {
                      removed_dead_letters(seqs, "past dead_letter_retention");
                    });

@@ -21,8 +21,7 @@ Status finish_pipeline(queue::Queue& queue, const Pipeline& pipeline, Record rec
     queue::add_history(queue, record.seq, now, note.text);
   }
   record.enrichment = enrichment.object;
-  queue::StoredDedupMemory memory(queue);
-  Passage passage(std::move(record), memory);
+  Passage passage(std::move(record));
   run_stages(pipeline.after_hooks, passage);
   return queue::conclude(queue, passage, now);
 }

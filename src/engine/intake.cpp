@@ -14,16 +14,16 @@ constexpr Millis kOverdueAfter{1000};
 
 }  // namespace
 
-Intake::Intake(Clock& clock, queue::Storage& storage, Listener listener)
-    : clock_(clock),
+Intake::Intake(Loop& loop, queue::Storage& storage, Listener listener)
+    : loop_(loop),
       storage_(storage),
-
       listener_(std::move(listener)),
-      store_timer_(clock.timer([this] { store(); })),
-      overdue_timer_(clock.timer([this] {
+      arrival_timer_(loop.timer([this] { pass_on_arrivals(); })),
+      overdue_timer_(loop.timer([this] {
         rules_.is_overdue = true;
         store();
-      })) {}
+      })),
+      preparer_(loop) {}
 
 void Intake::set_rules(AdmissionRules rules) {
   rules_ = std::move(rules);
@@ -31,16 +31,40 @@ void Intake::set_rules(AdmissionRules rules) {
 }
 
 bool Intake::is_full() const {
-  return buffer_.size() >= kMaxBatchEvents || buffered_bytes_ >= kMaxBatchBytes;
+  return buffered_events_ >= kMaxBatchEvents || buffered_bytes_ >= kMaxBatchBytes;
 }
 
 void Intake::submit(Arrival arrival) {
   const bool was_full = is_full();
-  buffered_bytes_ += arrival.bytes.size();
-  buffer_.push_back(std::move(arrival));
+  ++buffered_events_;
+  buffered_bytes_ += arrived_.emplace_back(std::move(arrival)).size;
   // After the rest of this read has been handed in.
-  if (!storing_ && !blocked_ && !store_timer_->active()) store_timer_->start(Millis(0));
+  if (!arrival_timer_->active()) arrival_timer_->start(Millis(0));
   if (is_full() != was_full) listener_.on_change();
+}
+
+void Intake::pass_on_arrivals() {
+  Batch chunk = std::exchange(arrived_, {});
+  // A thread with nothing else to do prepares them itself, which is one hand-over less.
+  if (!storing_ && chunks_preparing_ == 0) {
+    line_up(chunk);
+    return;
+  }
+  ++chunks_preparing_;
+  preparer_.run(
+      [own = std::make_shared<Batch>(std::move(chunk)), pipeline = rules_.pipeline] {
+        for (Incoming& incoming : *own) incoming.prepare(pipeline);
+        return own;
+      },
+      [this](const std::shared_ptr<Batch>& prepared) {
+        --chunks_preparing_;
+        line_up(*prepared);
+      });
+}
+
+void Intake::line_up(Batch& chunk) {
+  waiting_.splice(waiting_.end(), chunk);
+  if (!blocked_) store();
 }
 
 void Intake::retry() {
@@ -48,29 +72,30 @@ void Intake::retry() {
 }
 
 void Intake::store() {
-  if (storing_ || buffer_.empty()) return;
+  if (storing_ || waiting_.empty()) return;
   storing_ = true;
-  const auto batch = std::make_shared<std::vector<Arrival>>();
+  const auto batch = std::make_shared<Batch>();
   for (std::size_t bytes = 0;
-       !buffer_.empty() && batch->size() < kMaxBatchEvents && bytes < kMaxBatchBytes;
-       buffer_.pop_front()) {
-    bytes += buffer_.front().bytes.size();
-    buffered_bytes_ -= buffer_.front().bytes.size();
-    batch->push_back(std::move(buffer_.front()));
+       !waiting_.empty() && batch->size() < kMaxBatchEvents && bytes < kMaxBatchBytes;) {
+    bytes += waiting_.front().size;
+    buffered_bytes_ -= waiting_.front().size;
+    batch->splice(batch->end(), waiting_, waiting_.begin());
   }
-  storage_.write([batch, rules = rules_, now = clock_.now()](
+  buffered_events_ -= batch->size();
+  storage_.write([batch, rules = rules_, now = loop_.now()](
                      queue::Queue& queue) { return admit(queue, rules, *batch, now); },
-                 [this, batch](const Admitted& admitted) { stored(*batch, admitted); });
+                 [this, batch](const Admitted& admitted) { stored(std::move(*batch), admitted); });
   // A blocked batch mostly comes back, so it has not made room in the buffer yet.
   if (!blocked_) listener_.on_change();
 }
 
-void Intake::stored(std::vector<Arrival>& batch, const Admitted& admitted) {
+void Intake::stored(Batch batch, const Admitted& admitted) {
   storing_ = false;
   const std::size_t count = admitted.receipts.size();
-  for (; batch.size() > count; batch.pop_back()) {
-    buffered_bytes_ += batch.back().bytes.size();
-    buffer_.push_front(std::move(batch.back()));
+  while (batch.size() > count) {
+    ++buffered_events_;
+    buffered_bytes_ += batch.back().size;
+    waiting_.splice(waiting_.begin(), batch, std::prev(batch.end()));
   }
   blocked_ = !admitted.blocked_by.empty();
   if (blocked_ && rules_.is_overdue && count == 0) {

@@ -28,15 +28,15 @@ std::vector<FieldPath> places_of(const std::string& name) {
 }  // namespace
 
 Key::Key(const std::vector<std::string>& fields) {
-  for (const std::string& name : fields) fields_.push_back({name, places_of(name)});
+  for (const std::string& name : fields) fields_.push_back({json::quote(name), places_of(name)});
 }
 
 std::optional<std::string> Key::of(Facts& facts) const {
   std::string values;
   for (const Field& field : fields_) {
-    values += json::quote(field.name);
+    values += field.quoted_name;
     if (field.places.empty()) {
-      values += json::quote(facts.long_type());
+      values.append(std::to_string(facts.long_type().size())).append(":").append(facts.long_type());
       continue;
     }
     json::View value;

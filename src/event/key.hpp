@@ -20,7 +20,7 @@ class Key {
 
  private:
   struct Field {
-    std::string name;
+    std::string quoted_name;
     /// The first of these that has a value counts. There are none for `type`.
     std::vector<FieldPath> places;
   };

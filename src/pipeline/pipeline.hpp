@@ -7,6 +7,7 @@
 
 #include <span>
 #include "base/backoff.hpp"
+#include "pipeline/dedup.hpp"
 #include "pipeline/stage.hpp"
 
 namespace kite {
@@ -42,12 +43,11 @@ struct Pipeline {
   Matcher is_subscribed;
   /// What to ask of a relay so that it sends at least the subscribed events.
   std::vector<std::string> scopes;
+  std::optional<Dedup> dedup;
   Stages before_hooks;
   std::vector<Hook> hooks;
   /// Routing is the last.
   Stages after_hooks;
-  /// How long dedup's sightings matter.
-  Millis dedup_window{0};
 
   bool has_hook_for(Facts& facts) const {
     for (const Hook& hook : hooks) {

@@ -11,23 +11,7 @@
 
 namespace kite {
 
-/// What dedup remembers. It changes together with the event that is stored, or not at all.
-class DedupMemory {
- public:
-  struct Sighting {
-    Seq first;
-    Instant at;
-  };
-
-  virtual std::optional<Sighting> recall(const std::string& key) = 0;
-  virtual void remember(const std::string& key, Sighting sighting) = 0;
-
- protected:
-  ~DedupMemory() = default;
-};
-
-/// How the reasons begin for a duplicate, and for an event below a sink's threshold.
-inline constexpr std::string_view kDuplicateReason = "scoring.dedup: a duplicate of #";
+/// How the reason begins for an event below a sink's threshold.
 inline constexpr std::string_view kThresholdReason = "importance ";
 
 /// A sink that an event is routed to.
@@ -39,12 +23,10 @@ struct Target {
 
 /// One event's way through the stages.
 struct Passage {
-  Passage(Record stored, DedupMemory& dedup_memory)
-      : record(std::move(stored)), facts(*record.event), memory(dedup_memory) {}
+  explicit Passage(Record stored) : record(std::move(stored)), facts(*record.event) {}
 
   Record record;
   Facts facts;
-  DedupMemory& memory;
   /// Which rule ended the way, or empty.
   std::string filtered_by;
   bool is_scored = false;
@@ -60,7 +42,7 @@ struct Passage {
   }
 };
 
-/// A step of the pipeline. It runs on the storage thread, and keeps no state of its own.
+/// A step of the pipeline. It keeps no state, and any thread may run it.
 class Stage : Pinned {
  public:
   virtual ~Stage() = default;

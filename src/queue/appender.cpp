@@ -58,36 +58,36 @@ Appender::Appender(Queue& queue)
       events_(event_insert(queue)),
       deliveries_(delivery_insert(queue)) {}
 
-Appender::Row Appender::begin_row(const Record& record, Digest identity, std::string_view origin) {
-  queue_.digests().put(identity, {record.seq});
+Appender::Row Appender::begin_row(const Record& record, const Entry& entry) {
+  queue_.digests().put(entry.identity, {record.seq});
   const Event& event = *record.event;
-  return {true, event.id(), event.source(), event.type(), origin, record.received_at};
+  return {true, event.id(), event.source(), event.type(), entry.origin, record.received_at};
 }
 
-void Appender::add(const Row& row, std::string_view bytes) {
+void Appender::add(const Row& row, std::string_view compressed) {
   const Seq seq = queue_.take_seq();
-  payloads_.add(seq, Blob{compress_payload(bytes)});
+  payloads_.add(seq, Blob{compressed});
   events_.add(seq, row.is_valid, row.id, row.source, row.type, row.origin, row.received_at,
               row.status, row.status == Status::pending ? Instant() : row.received_at,
               or_null(row.reason), row.importance, or_null(row.score_reason), false);
   queue_.note_size_change(1);
 }
 
-Status Appender::add_concluded(const Passage& passage, Digest identity, std::string_view origin) {
+Status Appender::add_concluded(const Passage& passage, const Entry& entry) {
   const Record& record = passage.record;
-  Row row = begin_row(record, identity, origin);
+  Row row = begin_row(record, entry);
   row.status =
       add_deliveries(deliveries_, passage, record.received_at) ? Status::ready : Status::filtered;
   row.reason = passage.filtered_by;
   if (passage.is_scored) row.importance = record.importance;
   row.score_reason = record.reason;
-  add(row, record.event->bytes());
+  add(row, entry.compressed);
   if (row.status == Status::ready) queue_.fresh().add(record);
   return row.status;
 }
 
-void Appender::add_pending(const Record& record, Digest identity, std::string_view origin) {
-  add(begin_row(record, identity, origin), record.event->bytes());
+void Appender::add_pending(const Record& record, const Entry& entry) {
+  add(begin_row(record, entry), entry.compressed);
 }
 
 Seq Appender::add_invalid(std::string_view bytes, std::string_view reason, std::string_view origin,
@@ -98,7 +98,7 @@ Seq Appender::add_invalid(std::string_view bytes, std::string_view reason, std::
   };
   add({false, salvage("id"), salvage("source"), salvage("type"), origin, now, Status::failed,
        reason},
-      bytes);
+      compress_payload(bytes));
   return queue_.last_seq();
 }
 

@@ -12,15 +12,22 @@ namespace kite::queue {
 /// the commit. `find_same` and `Queue::size` see them at once.
 class Appender {
  public:
+  struct Entry {
+    Digest identity;
+    /// From `compress_payload`.
+    std::string_view compressed;
+    std::string_view origin;
+  };
+
   explicit Appender(Queue& queue);
 
   /// The seq that the next event must have.
   Seq next_seq() { return queue_.last_seq() + 1; }
 
   /// For an event whose way through the pipeline is over.
-  Status add_concluded(const Passage& passage, Digest identity, std::string_view origin);
+  Status add_concluded(const Passage& passage, const Entry& entry);
   /// For an event that waits for hooks.
-  void add_pending(const Record& record, Digest identity, std::string_view origin);
+  void add_pending(const Record& record, const Entry& entry);
   /// Stores bytes that are no event, as a dead letter.
   Seq add_invalid(std::string_view bytes, std::string_view reason, std::string_view origin,
                   Instant now);
@@ -30,8 +37,8 @@ class Appender {
  private:
   struct Row;
 
-  Row begin_row(const Record& record, Digest identity, std::string_view origin);
-  void add(const Row& row, std::string_view bytes);
+  Row begin_row(const Record& record, const Entry& entry);
+  void add(const Row& row, std::string_view compressed);
 
   Queue& queue_;
   BulkInsert payloads_;

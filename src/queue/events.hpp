@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/dedup.hpp"
 #include "pipeline/stage.hpp"
 #include "queue/queue.hpp"
 

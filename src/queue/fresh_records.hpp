@@ -29,7 +29,7 @@ class FreshRecords {
   }
 
  private:
-  static constexpr std::size_t kMaxRecords = 4096;
+  static constexpr std::size_t kMaxRecords = 3072;
   static constexpr std::size_t kMaxBytes = 6 * kMiB;
 
   void drop_first() {

@@ -86,8 +86,8 @@ std::string compress_payload(std::string_view bytes) {
   size += checked(LZ4F_compressUpdate(context, &frame[size], frame.size() - size, bytes.data(),
                                       bytes.size(), nullptr));
   size += checked(LZ4F_compressEnd(context, &frame[size], frame.size() - size, nullptr));
-  frame.resize(size);
-  return frame;
+  // A copy, because it may wait in memory, and the bound is more than the event itself.
+  return frame.substr(0, size);
 }
 
 void replace_payload(Queue& queue, Seq seq, std::string_view bytes) {

@@ -57,12 +57,13 @@ bool Trial::heeds_subscriptions(const PastRun* past) const {
 
 Explanation Trial::run(EventPtr event, const Setup& setup) {
   Trace trace;
-  Passage passage({.seq = ++last_seq_, .event = std::move(event), .received_at = now_}, *this);
+  Passage passage({.seq = ++last_seq_, .event = std::move(event), .received_at = now_});
   passage.trace = &trace;
   duplicate_of_ = first_of_duplicates(setup.past);
   if (heeds_subscriptions(setup.past) && !pipeline_->is_subscribed(passage.facts, &trace)) {
     passage.filtered_by = "subscriptions: no entry matches";
   }
+  if (passage.filtered_by.empty() && pipeline_->dedup) apply_dedup(*pipeline_->dedup, passage);
   run_stages(pipeline_->before_hooks, passage);
   if (passage.filtered_by.empty() && setup.last >= Node::enrich) enrich(passage, setup);
 
@@ -72,10 +73,23 @@ Explanation Trial::run(EventPtr event, const Setup& setup) {
   return {result_of(passage), std::move(trace)};
 }
 
+void Trial::apply_dedup(const Dedup& dedup, Passage& passage) {
+  const auto key = dedup.key.of(passage.facts);
+  if (key) passage.filtered_by = dedup.judge(*key, passage.record, *this);
+  const bool is_duplicate = !passage.filtered_by.empty();
+  passage.trace->push_back({"scoring.dedup", dedup.offset, is_duplicate,
+                            is_duplicate
+                                ? "it drops the event, whose key was seen within the window"
+                            : key ? "its key is new"
+                                  : "it lacks a field of the key"});
+}
+
 void Trial::enrich(Passage& passage, const Setup& setup) {
   Trace& trace = *passage.trace;
   const std::size_t first_step = trace.size();
-  for (const Hook& hook : pipeline_->hooks) hook.matches(passage.facts, &trace);
+  bool has_hook = false;
+  for (const Hook& hook : pipeline_->hooks) has_hook |= hook.matches(passage.facts, &trace);
+  if (!has_hook) return;
   const json::View stored =
       setup.reuses_enrichment ? json::View(setup.past->result)["enrichment"] : json::View();
   if (stored.has_value()) {

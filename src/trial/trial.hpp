@@ -41,6 +41,7 @@ class Trial final : DedupMemory, Pinned {
   void remember(const std::string& key, Sighting sighting) override { sightings_[key] = sighting; }
 
   bool heeds_subscriptions(const PastRun* past) const;
+  void apply_dedup(const Dedup& dedup, Passage& passage);
   void enrich(Passage& passage, const Setup& setup);
 
   Manifest manifest_;

@@ -78,8 +78,11 @@ void check_running(const Manifest& manifest) {
   const auto pipeline = manifest.build_pipeline();
   Sightings sightings;
   for (const Record& record : sample_records()) {
-    Passage passage(record, sightings);
+    Passage passage(record);
     if (!pipeline->is_subscribed(passage.facts, nullptr)) continue;
+    if (const auto key = pipeline->dedup ? pipeline->dedup->key.of(passage.facts) : std::nullopt) {
+      passage.filtered_by = pipeline->dedup->judge(*key, record, sightings);
+    }
     run_stages(pipeline->before_hooks, passage);
     pipeline->has_hook_for(passage.facts);
     run_stages(pipeline->after_hooks, passage);

@@ -137,11 +137,6 @@ TEST_CASE("field path: a malformed one is refused") {
   }
 }
 
-class NoMemory final : public DedupMemory {
-  std::optional<Sighting> recall(const std::string& /*key*/) override { return std::nullopt; }
-  void remember(const std::string& /*key*/, Sighting /*sighting*/) override {}
-};
-
 /// Checks that `test` on `data.x` holds for exactly the values in `kept`. An empty one is absent.
 void check_where(const std::string& test, const Texts& kept, const Texts& filtered) {
   const auto pipeline =
@@ -151,8 +146,7 @@ void check_where(const std::string& test, const Texts& kept, const Texts& filter
   for (const Texts* values : {&kept, &filtered}) {
     for (const std::string& value : *values) {
       const std::string data = value.empty() ? "{}" : R"({"x":)" + value + "}";
-      NoMemory memory;
-      Passage passage({.event = parse_event(event_text("1", data))}, memory);
+      Passage passage({.event = parse_event(event_text("1", data))});
       run_stages(pipeline->before_hooks, passage);
       if (passage.filtered_by.empty()) passed.push_back(value);
     }

@@ -33,9 +33,8 @@ class QueueRig {
   }
 
   Admitted offer(const Texts& events, Millis at = 0s) {
-    std::vector<Arrival> arrivals;
-    arrivals.reserve(events.size());
-    for (const std::string& bytes : events) arrivals.push_back({bytes, "test"});
+    Batch arrivals;
+    for (const std::string& bytes : events) arrivals.emplace_back(Arrival{bytes, "test"});
     return admit(*file, rules, arrivals, kStart + at);
   }
 

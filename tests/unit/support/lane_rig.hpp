@@ -64,7 +64,7 @@ class LaneRig : Pinned {
       host = &sink_host;
       return std::make_unique<FakeSink>(*this);
     };
-    lane = std::make_unique<Lane>("test", *manifest_.sinks().front().setting, clock,
+    lane = std::make_unique<Lane>("test", *manifest_->sinks().front().setting, clock,
                                   std::make_unique<FakeLedger>(*this), open_fake,
                                   Lane::Listener{[] {}, [] {}});
     clock.settle();
@@ -194,7 +194,7 @@ class LaneRig : Pinned {
     LaneRig& rig_;
   };
 
-  Manifest manifest_;
+  std::optional<Manifest> manifest_;
 
  public:
   // Last, so that it is destroyed before all that it uses.

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "pipeline/pipeline.hpp"
+#include "queue/digest.hpp"
+#include "sources/source.hpp"
+
+namespace kite {
+
+/// An arrival, and all that can be worked out about it without the queue. Under load another thread
+/// does that, while the storage thread waits for the disk.
+struct Incoming {
+  explicit Incoming(Arrival arrived) : arrival(std::move(arrived)), size(arrival.bytes.size()) {}
+
+  /// Does nothing if it was last prepared with the same pipeline.
+  void prepare(const std::shared_ptr<const Pipeline>& pipeline);
+
+  /// A valid event takes its `bytes`; an invalid one gets a `fault`.
+  Arrival arrival;
+  std::size_t size;
+  std::shared_ptr<const Pipeline> prepared_with;
+
+  // The rest is for a valid event.
+  EventPtr event;
+  queue::Digest identity;
+  std::string compressed;
+  /// Through every stage that comes before any hook. Nothing if it is unsubscribed.
+  std::optional<Passage> passage;
+  std::optional<std::string> dedup_key;
+  bool waits_for_hooks = false;
+};
+
+}  // namespace kite

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "event/key.hpp"
+#include "event/record.hpp"
+
+namespace kite {
+
+/// What dedup remembers. It changes together with the event that is stored, or not at all.
+class DedupMemory {
+ public:
+  struct Sighting {
+    Seq first;
+    Instant at;
+  };
+
+  virtual std::optional<Sighting> recall(const std::string& key) = 0;
+  virtual void remember(const std::string& key, Sighting sighting) = 0;
+
+ protected:
+  ~DedupMemory() = default;
+};
+
+inline constexpr std::string_view kDuplicateReason = "scoring.dedup: a duplicate of #";
+
+/// The one step of the pipeline that depends on other events. Its verdict wins over every stage's.
+struct Dedup {
+  Key key;
+  Millis window;
+  bool duplicates_refresh;
+  /// Where it is in the manifest.
+  std::size_t offset;
+
+  /// Notes the event under its key, and says why it is filtered; or nothing.
+  std::string judge(const std::string& event_key, const Record& record, DedupMemory& memory) const {
+    const Instant now = record.received_at;
+    const auto seen = memory.recall(event_key);
+    // A sighting from the future means that the clock was set back.
+    if (!seen || std::chrono::abs(now - seen->at) >= window) {
+      memory.remember(event_key, {record.seq, now});
+      return {};
+    }
+    if (duplicates_refresh) memory.remember(event_key, {seen->first, now});
+    return std::string(kDuplicateReason) + std::to_string(seen->first);
+  }
+};
+
+}  // namespace kite
