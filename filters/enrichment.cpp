@@ -7,13 +7,18 @@
 namespace kite {
 
 Option enrichment_option() {
+  // Stated, it replaces an operation's own, whatever the default is.
+  Authority timeout = authority::amount();
+  timeout.stated = [](const Setting& owner) {
+    return owner["operation"] ? std::optional(Direction::expansion) : std::nullopt;
+  };
   Type hook = types::strict_object(
       "Hook", {{"match", rule_type() | authority::restriction(Power::gate),
                 "Which events to enrich. Without it, all."},
                {"run", types::command(), "Gets the event on stdin, and may print a JSON object."},
                {"operation", types::file_of(operation_type()) | authority::over(Power::executor),
                 "A Kora `Operation` file, in place of `run`."},
-               {"timeout", types::duration() | authority::amount(),
+               {"timeout", types::duration() | timeout,
                 "When the command is ended. If given, it wins over an operation's.", R"("30s")"},
                {"concurrency", types::count(1, 64) | authority::amount(),
                 "For how many events it may run at once.", "4"}});

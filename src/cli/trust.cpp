@@ -38,8 +38,9 @@ trust::Report show_report(const Arguments& arguments) {
     throw UsageError("give BASE and CANDIDATE, or --base REV and at most one manifest");
   const std::string candidate_path = paths.empty() ? manifest_path(arguments) : paths.back();
   const Manifest base =
-      revision ? load_as_asked(arguments, candidate_path, trust::files_in_git(*revision))
-               : load_as_asked(arguments, paths.front(), trust::base_files(paths.front()));
+      revision
+          ? load_as_asked(arguments, candidate_path, trust::files_in_git(*revision, candidate_path))
+          : load_as_asked(arguments, paths.front(), trust::base_files(paths.front()));
   trust::Report report = trust::compare(
       base, load_as_asked(arguments, candidate_path, trust::candidate_files(candidate_path)));
   if (arguments.has("--json")) {

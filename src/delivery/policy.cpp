@@ -3,6 +3,25 @@
 #include "delivery/ledger.hpp"
 
 namespace kite {
+namespace {
+
+/// No sink's own default is shorter than 30s, and a command has none.
+Authority timeout_authority() {
+  Authority timeout = authority::amount();
+  timeout.stated = [](const Setting& sink) -> std::optional<Direction> {
+    if (sink["type"].text() != "exec" && sink["timeout"].duration() > Millis(30'000)) return {};
+    return Direction::narrowing;
+  };
+  return timeout;
+}
+
+/// Stated, it can cut a long `initial_interval` short, which its default does not.
+std::optional<Direction> stated_max_interval(const Setting& retry) {
+  if (retry["initial_interval"].duration() <= retry["max_interval"].duration()) return {};
+  return Direction::expansion;
+}
+
+}  // namespace
 
 Policy::Policy(const Setting& sink, const SinkTraits& traits)
     : max_attempts(static_cast<unsigned>(sink["retry"]["max_attempts"].count())),
@@ -30,12 +49,14 @@ Policy::Policy(const Setting& sink, const SinkTraits& traits)
 
 Options lane_options() {
   const Type retry = types::object(
-      "Retry", {{"max_attempts", types::count(1, 1'000'000) | authority::amount(Power::delivery),
-                 "Counting the first. Then a dead letter.", "5"},
-                {"initial_interval", types::duration(Millis(0)),
-                 "The wait after the first failure.", R"("1s")"},
-                {"multiplier", types::number(1, 1000), "How much longer each later wait is.", "4"},
-                {"max_interval", types::duration(Millis(0)), "The longest wait.", R"("64s")"}});
+      "Retry",
+      {{"max_attempts", types::count(1, 1'000'000) | authority::amount(Power::delivery),
+        "Counting the first. Then a dead letter.", "5"},
+       {"initial_interval", types::duration(Millis(0)), "The wait after the first failure.",
+        R"("1s")"},
+       {"multiplier", types::number(1, 1000), "How much longer each later wait is.", "4"},
+       {"max_interval", types::duration(Millis(0)) | Authority{.stated = stated_max_interval},
+        "The longest wait.", R"("64s")"}});
   const Type debounce = types::strict_object(
       "Debounce",
       {{.name = "key",
@@ -64,7 +85,7 @@ Options lane_options() {
       {"importance", types::importance() | authority::threshold(),
        "The lowest level delivered. Without it, every level."},
       {"retry", retry | authority::over(Power::delivery), "What follows a failed attempt.", "{}"},
-      {"timeout", types::duration() | authority::amount(),
+      {"timeout", types::duration() | timeout_authority(),
        "For one attempt. Without it, 30s over HTTP and none elsewhere."},
       {"concurrency", types::count(1, 256) | authority::amount(),
        "Attempts at once. Above 1, only `order_by` keeps order.", "1"},

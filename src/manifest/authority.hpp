@@ -34,6 +34,10 @@ struct Authority {
   /// For values that have a partial order: whether the first allows nothing that the second lacks.
   bool (*is_within)(const Setting&, const Setting&) = nullptr;
 
+  /// For an option whose absence is not the same as its default or as being empty: what stating it
+  /// in this object does, or nothing where the values decide. Leaving it out again expands.
+  std::optional<Direction> (*stated)(const Setting& owner) = nullptr;
+
   /// How the items of two lists are paired.
   enum class Items {
     /// Their order matters, and only the items' own authority says what one more or less does.
@@ -77,6 +81,11 @@ inline Authority amount(Power power = Power::budget) {
 /// More allows less.
 inline Authority threshold(Power power = Power::gate) {
   return {.power = power, .added = Direction::narrowing, .raised = Direction::narrowing};
+}
+
+/// A list or a map that, even when empty, means something else than its absence.
+inline Authority by_presence() {
+  return {.stated = [](const Setting&) { return std::optional(Direction::expansion); }};
 }
 
 /// It is only for people to read.

@@ -43,6 +43,23 @@ class TreeBuilder final : public YAML::EventHandler {
  public:
   const Node* root() const { return nodes_.empty() ? nullptr : &nodes_.front(); }
 
+  /// Returns whether there was a document. What is never closed is blamed where it begins, since
+  /// the parser only notices at the end of the file.
+  bool build(YAML::Parser& parser) {
+    try {
+      return parser.HandleNextDocument(*this) && root() != nullptr;
+    } catch (const YAML::ParserException& error) {
+      if (open_.empty()) throw;
+      if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR)
+        refuse(nodes_.back().mark, "a quote that follows is never closed");
+      if (error.msg == YAML::ErrorMsg::END_OF_MAP_FLOW)
+        refuse(open_.back()->mark, "this { lacks its }, or a comma or quotes inside");
+      if (error.msg == YAML::ErrorMsg::END_OF_SEQ_FLOW)
+        refuse(open_.back()->mark, "this [ lacks its ], or a comma or quotes inside");
+      throw;
+    }
+  }
+
   void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
@@ -235,6 +252,20 @@ void check_characters(std::string_view text) {
   }
 }
 
+/// yaml-cpp's messages speak of its own state, and not of the usual causes.
+std::string in_plain_words(const std::string& message, std::string_view source, std::size_t at) {
+  namespace said = YAML::ErrorMsg;
+  if (message == said::DOC_IN_SCALAR) return "a quote is never closed";
+  if (message != said::END_OF_MAP && message != said::END_OF_SEQ && message != said::MAP_VALUE &&
+      message != said::BLOCK_ENTRY) {
+    return message;
+  }
+  const std::string_view line = source.substr(source.substr(0, at).rfind('\n') + 1);
+  if (contains(line.substr(0, line.find_first_not_of(" \t")), "\t"))
+    return "YAML is indented with spaces, not tabs";
+  return "this does not fit here; check the indentation, the quotes, and any \": \" in plain text";
+}
+
 }  // namespace
 
 std::vector<Document> parse_yaml(const std::string& file_name, std::string text) {
@@ -246,12 +277,13 @@ std::vector<Document> parse_yaml(const std::string& file_name, std::string text)
   std::vector<Document> documents;
   try {
     check_characters(*whole.source);
-    std::istringstream stream(*whole.source + "\n...\n");
+    std::istringstream stream(*whole.source +
+                              (whole.source->ends_with('\n') ? "...\n" : "\n...\n"));
     YAML::Parser parser(stream);
     std::size_t spent = 0;
     for (std::size_t count = 0;; ++count) {
       TreeBuilder tree;
-      if (!parser.HandleNextDocument(tree) || tree.root() == nullptr) break;
+      if (!tree.build(parser)) break;
       const Node& root = *tree.root();
       const bool is_empty = root.is_plain && root.text == "null";
       if (count == kMaxDocuments) {
@@ -262,11 +294,9 @@ std::vector<Document> parse_yaml(const std::string& file_name, std::string text)
       if (!is_empty) JsonWriter(documents.emplace_back(whole), spent).write(root, 0);
     }
   } catch (const YAML::Exception& error) {
-    const std::string why =
-        error.msg == YAML::ErrorMsg::DOC_IN_SCALAR ? "a quote is never closed" : error.msg;
-    throw DocumentError("{}: error: {}",
-                        whole.place_of(static_cast<std::size_t>(std::max(error.mark.pos, 0))),
-                        printable(why));
+    const auto at = static_cast<std::size_t>(std::max(error.mark.pos, 0));
+    throw DocumentError("{}: error: {}", whole.place_of(at),
+                        printable(in_plain_words(error.msg, *whole.source, at)));
   }
   return documents;
 }

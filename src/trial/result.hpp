@@ -1,11 +1,11 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <array>
 #include "event/importance.hpp"
 #include "json/view.hpp"
 

@@ -83,7 +83,10 @@ std::string describe(const TestRun& run, const Manifest& manifest) {
 }
 
 std::string summarise(const std::vector<TestRun>& runs) {
-  return fmt::format("{} passed, {} failed\n", runs.size() - count_failed(runs),
+  const auto warned = std::ranges::count_if(
+      runs, [](const TestRun& run) { return run.passes_gates() && !run.failed.empty(); });
+  return fmt::format("{} passed{}, {} failed\n", runs.size() - count_failed(runs),
+                     warned > 0 ? fmt::format(" ({} with warnings)", warned) : "",
                      count_failed(runs));
 }
 

@@ -4,21 +4,16 @@
 #include <filesystem>
 #include <map>
 
-#include "base/text.hpp"
-#include "base/utf8.hpp"
-#include "io/url.hpp"
 #include "json/build.hpp"
-#include "json/check.hpp"
 #include "json/compare.hpp"
 #include "trust/meaning.hpp"
 #include "trust/pairing.hpp"
+#include "trust/summary.hpp"
 
 namespace kite::trust {
 namespace {
 
 using Kind = Type::Kind;
-
-constexpr std::size_t kMaxShownBytes = 400;
 
 /// With no leading `/`, and no `.` or `..` segment.
 std::string resource_name(const std::string& path) {
@@ -48,20 +43,6 @@ struct Place {
 const Setting& or_absent(const Setting* setting) {
   static const Setting kAbsent;
   return setting != nullptr ? *setting : kAbsent;
-}
-
-bool has_confidential_part(const Type& type) {
-  return type.authority.is_confidential ||
-         (type.kind == Kind::map && has_confidential_part(type.element.front()));
-}
-
-std::string shown(const Type& type, const Setting& setting) {
-  if (type.title == "URL")
-    return Url::parse(setting.text(), {to_lower(split(setting.text(), ':').front())}).for_log();
-  if (has_confidential_part(type)) return "a value that is not shown";
-  if (const Variant* variant = variant_of(type, setting))
-    return fmt::format("a {} of the type {}", to_lower(type.title), variant->name);
-  return clip(json::minify(setting.json().raw()), kMaxShownBytes);
 }
 
 /// Nothing for a type that has no order.
@@ -120,13 +101,13 @@ class Differ {
       note_presence(place, declared, base, candidate,
                     base ? declared.authority.removed : declared.authority.added);
     } else if (variant_of(type, base) != variant_of(type, candidate)) {
-      note_presence(place, type, {}, candidate, Direction::expansion);
+      report(place, Direction::expansion, summarize(type, base, candidate), base.json(),
+             candidate.json());
+      note_powers_within(place, type, candidate);
     } else if (type.kind == Kind::object || type.kind == Kind::variant) {
       for (const Option* option : options_of(type, base)) {
         const bool is_identity = type.kind == Kind::variant && option->name == "name";
-        if (!is_identity)
-          compare(place.at(option->name), option->type, base[option->name],
-                  candidate[option->name]);
+        if (!is_identity) compare_field(place.at(option->name), *option, base, candidate);
       }
       compare_unknown(place, type, base, candidate);
     } else if (base.file() != nullptr && base.text() == candidate.text()) {
@@ -134,6 +115,23 @@ class Differ {
               base.file()->root, candidate.file()->root);
     } else {
       compare_values(place, declared, base, candidate);
+    }
+  }
+
+  void compare_field(const Place& place, const Option& option, const Setting& base_owner,
+                     const Setting& candidate_owner) {
+    const Setting& base = base_owner[option.name];
+    const Setting& candidate = candidate_owner[option.name];
+    const auto stated = option.type.authority.stated;
+    const auto direction = stated != nullptr && base.given() != candidate.given()
+                               ? stated(base.given() ? base_owner : candidate_owner)
+                               : std::nullopt;
+    if (!direction) {
+      compare(place, option.type, base, candidate);
+    } else if (base.given()) {
+      note_presence(place.under(option.type, base), option.type, base, {}, Direction::expansion);
+    } else {
+      note_presence(place.under(option.type, candidate), option.type, {}, candidate, *direction);
     }
   }
 
@@ -151,22 +149,14 @@ class Differ {
     } else if (authority.is_within && authority.is_within(candidate, base)) {
       direction = Direction::narrowing;
     }
-    const std::string before = shown(type, base);
-    const std::string after = shown(type, candidate);
-    report(place, direction,
-           before != after ? fmt::format("{} became {}", before, after)
-           : has_confidential_part(type) && type.title != "URL"
-               ? "changed; the value is not shown"
-               : fmt::format("{} changed in a part that is not shown", after),
-           base.json(), candidate.json());
+    report(place, direction, summarize(type, base, candidate), base.json(), candidate.json());
+    if (candidate.file() != nullptr) note_powers_within(place, type, candidate);
   }
 
   void note_presence(Place place, const Type& type, const Setting& base, const Setting& candidate,
                      Direction direction) {
     if (base && type.authority.is_check) place.power = Power::gate;
-    report(place, direction,
-           fmt::format("{} {}", base ? "removed" : "added", shown(type, base ? base : candidate)),
-           base.json(), candidate.json());
+    report(place, direction, summarize(type, base, candidate), base.json(), candidate.json());
     if (candidate && direction == Direction::expansion) note_powers_within(place, type, candidate);
   }
 

@@ -34,6 +34,17 @@ Exit run_git(std::vector<std::string> arguments) {
   return *exit;
 }
 
+Exit git_blob(const std::string& revision, const std::string& path) {
+  // The file's own folder may have gone since.
+  std::error_code ignored;
+  const fs::path whole = fs::absolute(path, ignored).lexically_normal();
+  fs::path folder = whole.parent_path();
+  while (!fs::is_directory(folder, ignored) && folder.has_relative_path())
+    folder = folder.parent_path();
+  return run_git({"git", "-C", folder, "cat-file", "blob",
+                  revision + ":./" + whole.lexically_relative(folder).native()});
+}
+
 }  // namespace
 
 FileReader base_files(const std::string& manifest_path) {
@@ -52,22 +63,23 @@ FileReader base_files(const std::string& manifest_path) {
 
 FileReader candidate_files(const std::string& manifest_path) {
   return [manifest_path](const std::string& path) {
-    return read_settings_file(file_exists(path) ? path : beside(manifest_path, path));
+    const std::string own = beside(manifest_path, path);
+    std::string text = read_settings_file(file_exists(path) ? path : own);
+    if (own != path && file_exists(own) && read_settings_file(own) != text) {
+      throw UsageError("{} and {} differ, and either may be meant: remove one, or change folder",
+                       path, own);
+    }
+    return text;
   };
 }
 
-FileReader files_in_git(const std::string& revision) {
+FileReader files_in_git(const std::string& revision, const std::string& manifest_path) {
   if (revision.empty() || revision.starts_with('-'))
     throw UsageError("--base takes a git revision, such as HEAD");
-  return [revision](const std::string& path) {
-    // The file's own folder may have gone since.
-    std::error_code ignored;
-    const fs::path whole = fs::absolute(path, ignored).lexically_normal();
-    fs::path folder = whole.parent_path();
-    while (!fs::is_directory(folder, ignored) && folder.has_relative_path())
-      folder = folder.parent_path();
-    const Exit git = run_git({"git", "-C", folder, "cat-file", "blob",
-                              revision + ":./" + whole.lexically_relative(folder).native()});
+  return [revision, manifest_path](const std::string& path) {
+    Exit git = git_blob(revision, path);
+    if (!git.succeeded() && !git.output_too_large && beside(manifest_path, path) != path)
+      git = git_blob(revision, beside(manifest_path, path));
     if (git.output_too_large)
       throw UsageError("{} at {} is larger than the limit of {} MiB", path, revision,
                        kMaxManifestBytes / kMiB);

@@ -12,9 +12,10 @@ namespace kite::trust {
 FileReader base_files(const std::string& manifest_path);
 
 /// From the working directory, as kite would run it; failing that, beside the manifest.
+/// Two files that differ are refused, because the one that goes unread might be the one that runs.
 FileReader candidate_files(const std::string& manifest_path);
 
-/// As they were at a revision of the git repository that holds each.
-FileReader files_in_git(const std::string& revision);
+/// As they were at a revision of the git repository that holds each, from the same two places.
+FileReader files_in_git(const std::string& revision, const std::string& manifest_path);
 
 }  // namespace kite::trust

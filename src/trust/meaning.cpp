@@ -77,7 +77,7 @@ std::string meaning_of(const Type& declared, const Setting& setting) {
     case Kind::number:
       return declared.kind == Kind::either ? std::string(setting.json().raw())
                                            : fmt::format("{}", setting.number());
-    case Kind::duration: return format_duration(setting.duration());
+    case Kind::duration: return std::to_string(setting.duration().count());
     case Kind::choice: return setting.text();
     case Kind::text:
       return json::identity(setting.json()) +
