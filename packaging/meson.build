@@ -3,6 +3,7 @@ if meson.can_run_host_binaries()
   datadir = get_option('datadir')
   foreach name, how : {
     'kite.1': [['manual'], get_option('mandir') / 'man1'],
+    'kite.schema.json': [['schema', 'get', 'manifest'], datadir / 'kite'],
     'kite': [['completions', 'bash'], datadir / 'bash-completion/completions'],
     '_kite': [['completions', 'zsh'], datadir / 'zsh/site-functions'],
     'kite.fish': [['completions', 'fish'], datadir / 'fish/vendor_completions.d'],
