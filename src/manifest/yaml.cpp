@@ -38,6 +38,18 @@ struct Node {
   throw YAML::ParserException(mark, why);
 }
 
+/// yaml-cpp turns the escapes `\_` and `\N` into one byte of Latin-1.
+std::string with_escapes_as_utf8(std::string_view text) {
+  std::string mended;
+  while (!text.empty()) {
+    const std::size_t length = character_length(text);
+    if (length == 0) mended += '\xC2';
+    mended += text.substr(0, std::max<std::size_t>(length, 1));
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return mended;
+}
+
 /// Builds one document's tree, in which nothing is expanded yet.
 class TreeBuilder final : public YAML::EventHandler {
  public:
@@ -73,7 +85,9 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& value) override {
     check_tag(mark, tag);
-    add({Node::Kind::scalar, mark, value, tag != "!" && !tag.ends_with(":str")}, anchor);
+    add({Node::Kind::scalar, mark, with_escapes_as_utf8(value),
+         tag != "!" && !tag.ends_with(":str")},
+        anchor);
   }
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     const Node* named = anchors_[anchor];
@@ -256,6 +270,7 @@ void check_characters(std::string_view text) {
 std::string in_plain_words(const std::string& message, std::string_view source, std::size_t at) {
   namespace said = YAML::ErrorMsg;
   if (message == said::DOC_IN_SCALAR) return "a quote is never closed";
+  if (message == said::UNKNOWN_TOKEN) return "text with this character needs quotes here";
   if (message != said::END_OF_MAP && message != said::END_OF_SEQ && message != said::MAP_VALUE &&
       message != said::BLOCK_ENTRY) {
     return message;
@@ -263,6 +278,8 @@ std::string in_plain_words(const std::string& message, std::string_view source, 
   const std::string_view line = source.substr(source.substr(0, at).rfind('\n') + 1);
   if (contains(line.substr(0, line.find_first_not_of(" \t")), "\t"))
     return "YAML is indented with spaces, not tabs";
+  if (contains(source.substr(0, at), ":\u00A0"))
+    return "this does not fit here; a colon above is followed by a no-break space";
   return "this does not fit here; check the indentation, the quotes, and any \": \" in plain text";
 }
 

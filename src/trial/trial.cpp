@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "base/utf8.hpp"
 #include "json/build.hpp"
+#include "manifest/diagnostics.hpp"
 #include "pipeline/hook_runner.hpp"
 #include "sources/source.hpp"
 
@@ -31,6 +32,16 @@ Result result_of(const Passage& passage) {
   }
   if (!result.is_filtered) result.reason = passage.record.reason;
   return result;
+}
+
+/// By offset, in one pass over the manifest, which may hold thousands of rules.
+std::map<std::size_t, std::string> places_of(const Trace& trace, const Document& manifest) {
+  std::map<std::size_t, std::string> places;
+  for (const Step& step : trace) places.try_emplace(step.offset);
+  LineCounter counter(*manifest.source);
+  for (auto& [offset, place] : places)
+    place = printable(manifest.file_name + ":" + counter.advance_to(offset));
+  return places;
 }
 
 }  // namespace
@@ -112,22 +123,24 @@ void Trial::enrich(Passage& passage, const Setup& setup) {
 }
 
 std::vector<std::string> trace_lines(const Trace& trace, const Manifest& manifest) {
+  const auto places = places_of(trace, manifest.file().document);
   std::vector<std::string> lines;
   lines.reserve(trace.size());
   for (const Step& step : trace) {
-    lines.push_back(fmt::format("{}: {}: {}{}{}", manifest.file().document.place_of(step.offset),
-                                printable(step.rule), step.matched ? "MATCH" : "no match",
+    lines.push_back(fmt::format("{}: {}: {}{}{}", places.at(step.offset), printable(step.rule),
+                                step.matched ? "MATCH" : "no match",
                                 step.detail.empty() ? "" : ": ", printable(step.detail)));
   }
   return lines;
 }
 
 std::string trace_json(const Trace& trace, const Manifest& manifest) {
+  const auto places = places_of(trace, manifest.file().document);
   json::Array steps;
   for (const Step& step : trace) {
     steps.add(json::Object()
                   .add("rule", step.rule)
-                  .add("at", manifest.file().document.place_of(step.offset))
+                  .add("at", places.at(step.offset))
                   .add("matched", step.matched)
                   .add("detail", json::or_null(step.detail)));
   }

@@ -7,6 +7,7 @@ fuzz_targets = [
   'manifest',
   'mcp',
   'signatures',
+  'yaml',
 ]
 
 if not get_option('fuzz')
