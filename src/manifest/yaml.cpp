@@ -22,7 +22,7 @@ constexpr std::size_t kMaxExpandedBytes = 4 * kMiB;
 constexpr std::size_t kMaxDepth = 100;
 constexpr std::size_t kMaxDocuments = 1000;
 
-struct Node {
+struct TreeNode {
   enum class Kind { scalar, sequence, map };
 
   Kind kind;
@@ -31,7 +31,7 @@ struct Node {
   /// Neither quoted nor tagged as a string.
   bool is_plain = false;
   /// A map's keys and values take turns. An alias is the very node that it names.
-  std::vector<const Node*> children;
+  std::vector<const TreeNode*> children;
 };
 
 [[noreturn]] void refuse(const YAML::Mark& mark, const std::string& why) {
@@ -53,7 +53,7 @@ std::string with_escapes_as_utf8(std::string_view text) {
 /// Builds one document's tree, in which nothing is expanded yet.
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  const Node* root() const { return nodes_.empty() ? nullptr : &nodes_.front(); }
+  const TreeNode* root() const { return nodes_.empty() ? nullptr : &nodes_.front(); }
 
   /// Returns whether there was a document. What is never closed is blamed where it begins, since
   /// the parser only notices at the end of the file.
@@ -76,21 +76,21 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     // It is marked where the next token is, which may be many lines on.
-    const bool follows_key = !open_.empty() && open_.back()->kind == Node::Kind::map &&
+    const bool follows_key = !open_.empty() && open_.back()->kind == TreeNode::Kind::map &&
                              open_.back()->children.size() % 2 == 1;
-    add({Node::Kind::scalar, follows_key ? open_.back()->children.back()->mark : mark, "null",
+    add({TreeNode::Kind::scalar, follows_key ? open_.back()->children.back()->mark : mark, "null",
          true},
         anchor);
   }
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& value) override {
     check_tag(mark, tag);
-    add({Node::Kind::scalar, mark, with_escapes_as_utf8(value),
+    add({TreeNode::Kind::scalar, mark, with_escapes_as_utf8(value),
          tag != "!" && !tag.ends_with(":str")},
         anchor);
   }
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    const Node* named = anchors_[anchor];
+    const TreeNode* named = anchors_[anchor];
     if (named == nullptr || std::find(open_.begin(), open_.end(), named) != open_.end() ||
         open_.empty()) {
       refuse(mark, "an alias cannot stand inside what it names");
@@ -99,12 +99,12 @@ class TreeBuilder final : public YAML::EventHandler {
   }
   void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value /*style*/) override {
-    open(Node::Kind::sequence, mark, tag, anchor);
+    open(TreeNode::Kind::sequence, mark, tag, anchor);
   }
   void OnSequenceEnd() override { open_.pop_back(); }
   void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                   YAML::EmitterStyle::value /*style*/) override {
-    open(Node::Kind::map, mark, tag, anchor);
+    open(TreeNode::Kind::map, mark, tag, anchor);
   }
   void OnMapEnd() override { open_.pop_back(); }
 
@@ -116,16 +116,16 @@ class TreeBuilder final : public YAML::EventHandler {
     }
   }
 
-  Node& add(Node node, YAML::anchor_t anchor) {
+  TreeNode& add(TreeNode node, YAML::anchor_t anchor) {
     // The parser can go on making empty nodes for ever.
     if (nodes_.size() > kMaxManifestBytes) refuse(node.mark, "this is not YAML");
-    Node& added = nodes_.emplace_back(std::move(node));
+    TreeNode& added = nodes_.emplace_back(std::move(node));
     if (!open_.empty()) open_.back()->children.push_back(&added);
     if (anchor != YAML::NullAnchor) anchors_[anchor] = &added;
     return added;
   }
 
-  void open(Node::Kind kind, const YAML::Mark& mark, const std::string& tag,
+  void open(TreeNode::Kind kind, const YAML::Mark& mark, const std::string& tag,
             YAML::anchor_t anchor) {
     check_tag(mark, tag);
     if (open_.size() == kMaxDepth)
@@ -133,9 +133,9 @@ class TreeBuilder final : public YAML::EventHandler {
     open_.push_back(&add({kind, mark}, anchor));
   }
 
-  std::deque<Node> nodes_;
-  std::vector<Node*> open_;
-  std::map<YAML::anchor_t, const Node*> anchors_;
+  std::deque<TreeNode> nodes_;
+  std::vector<TreeNode*> open_;
+  std::map<YAML::anchor_t, const TreeNode*> anchors_;
 };
 
 /// The JSON for a plain scalar that is a number.
@@ -160,7 +160,7 @@ std::optional<std::string> as_number(std::string_view text) {
   return number;
 }
 
-std::string scalar_json(const Node& node) {
+std::string scalar_json(const TreeNode& node) {
   if (!node.is_plain) return json::quote(node.text);
   if (node.text == "null") return node.text;
   if (node.text == "true" || node.text == "True" || node.text == "TRUE") return "true";
@@ -174,13 +174,13 @@ class JsonWriter {
   /// `spent` counts the bytes of all the file's documents.
   JsonWriter(Document& document, std::size_t& spent) : document_(document), spent_(spent) {}
 
-  void write(const Node& node, std::size_t depth) {
+  void write(const TreeNode& node, std::size_t depth) {
     check_depth(node, depth);
-    if (node.kind == Node::Kind::scalar) {
+    if (node.kind == TreeNode::Kind::scalar) {
       put(node, scalar_json(node));
-    } else if (node.kind == Node::Kind::sequence) {
+    } else if (node.kind == TreeNode::Kind::sequence) {
       put(node, "[");
-      for (const Node* item : node.children) {
+      for (const TreeNode* item : node.children) {
         separate();
         write(*item, depth + 1);
       }
@@ -194,14 +194,14 @@ class JsonWriter {
   }
 
  private:
-  static void check_depth(const Node& node, std::size_t depth) {
+  static void check_depth(const TreeNode& node, std::size_t depth) {
     if (depth > kMaxDepth)
       refuse(node.mark, fmt::format("nesting is deeper than the limit of {}", kMaxDepth));
   }
 
-  static bool is_merge(const Node& key) { return key.is_plain && key.text == "<<"; }
+  static bool is_merge(const TreeNode& key) { return key.is_plain && key.text == "<<"; }
 
-  void spend(const Node& node, std::size_t bytes) {
+  void spend(const TreeNode& node, std::size_t bytes) {
     spent_ += bytes + 1;
     if (spent_ > kMaxExpandedBytes) {
       refuse(node.mark,
@@ -210,7 +210,7 @@ class JsonWriter {
     }
   }
 
-  void put(const Node& node, std::string_view json) {
+  void put(const TreeNode& node, std::string_view json) {
     spend(node, json.size());
     document_.origins.emplace_back(document_.json.size(),
                                    static_cast<std::size_t>(std::max(node.mark.pos, 0)));
@@ -222,19 +222,19 @@ class JsonWriter {
   }
 
   /// A map's own keys win over those merged into it, and an earlier merge over a later one.
-  void write_members(const Node& map, std::size_t depth, std::set<std::string>& written) {
+  void write_members(const TreeNode& map, std::size_t depth, std::set<std::string>& written) {
     check_depth(map, depth);
     spend(map, 0);
-    if (map.kind != Node::Kind::map) refuse(map.mark, "<< takes a map, or a list of maps");
+    if (map.kind != TreeNode::Kind::map) refuse(map.mark, "<< takes a map, or a list of maps");
     std::set<std::string> own;
-    std::vector<const Node*> merged;
+    std::vector<const TreeNode*> merged;
     for (std::size_t at = 0; at + 1 < map.children.size(); at += 2) {
-      const Node& key = *map.children[at];
-      const Node& value = *map.children[at + 1];
+      const TreeNode& key = *map.children[at];
+      const TreeNode& value = *map.children[at + 1];
       spend(key, key.text.size());
-      if (key.kind != Node::Kind::scalar)
+      if (key.kind != TreeNode::Kind::scalar)
         refuse(key.mark, "a key must be text; quote text that starts with { or [");
-      if (is_merge(key) && value.kind == Node::Kind::sequence) {
+      if (is_merge(key) && value.kind == TreeNode::Kind::sequence) {
         merged.insert(merged.end(), value.children.begin(), value.children.end());
         spend(value, value.children.size());
       } else if (is_merge(key)) {
@@ -247,7 +247,7 @@ class JsonWriter {
         write(value, depth + 1);
       }
     }
-    for (const Node* other : merged) write_members(*other, depth + 1, written);
+    for (const TreeNode* other : merged) write_members(*other, depth + 1, written);
   }
 
   Document& document_;
@@ -301,7 +301,7 @@ std::vector<Document> parse_yaml(const std::string& file_name, std::string text)
     for (std::size_t count = 0;; ++count) {
       TreeBuilder tree;
       if (!tree.build(parser)) break;
-      const Node& root = *tree.root();
+      const TreeNode& root = *tree.root();
       const bool is_empty = root.is_plain && root.text == "null";
       if (count == kMaxDocuments) {
         refuse(root.mark, is_empty
