@@ -8,7 +8,7 @@
 set -eu
 
 case $(cat) in
-  *'/pull/42"'*) echo '{"changed_files": ["src/auth/session.c", "tests/session_test.c"]}' ;;
+  *'/pull/42"'*) echo '{"changed_files": ["src/auth/session.c", "tests/session_test.c"], "risk": 0.8}' ;;
   *'/pull/44"'*) echo '{"changed_files": ["docs/install.md"]}' ;;
   *) echo '{}' ;;
 esac

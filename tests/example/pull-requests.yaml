@@ -21,9 +21,10 @@ spec:
     file: cases/auth-pull-request.input.json
   expected:
     inline:
-      enrichment: { changed_files: [src/auth/session.c] }
+      enrichment: { changed_files: [src/auth/session.c], risk: 0.75 }
   checks:
     - { type: must_include, path: $.enrichment.changed_files, gate: true }
+    - { type: tolerance, path: $.enrichment.risk, tolerance: 0.1 }
 ---
 apiVersion: kora/v1
 kind: Test
