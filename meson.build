@@ -38,6 +38,7 @@ libraries = [
   dependency('openssl', version: '>=3'),
   dependency('tomlplusplus'),
   dependency('yaml-cpp'),
+  cpp.find_library('cctz', has_headers: 'cctz/time_zone.h'),
   dependency('CLI11'),
   dependency('threads'),
   cpp.find_library('http_parser', has_headers: 'http_parser.h'),

@@ -29,13 +29,12 @@ void check_mapping(const Setting& mapping, Diagnostics& diagnostics) {
 }
 
 Type script_type() {
-  const Type word = types::either(types::any_text(), types::number(0, INT64_MAX));
   return types::strict_object(
       "Script", {{.name = "command",
                   .type = types::text("program") | authority::over(Power::executor),
                   .help = "Run without a shell.",
                   .required = true},
-                 {"args", types::list(word) | authority::over(Power::executor), "Its arguments."},
+                 {"args", types::list(types::word()) | authority::over(Power::executor), "Its arguments."},
                  {"parseStdoutAsJson", types::flag(), "Otherwise `$.stdout` is text.", "true"}});
 }
 
@@ -127,7 +126,7 @@ void apply_operation(Hook& hook, const Setting& operation) {
   const Setting& spec = operation["spec"];
   hook.arguments = {spec["script"]["command"].text()};
   for (const Setting& word : spec["script"]["args"].items()) {
-    hook.arguments.push_back(word.json().string().value_or(std::string(word.json().raw())));
+    hook.arguments.push_back(word.word());
   }
   if (const Setting& bindings = spec["paramBindings"]) {
     hook.input = [bindings](const Event& event) { return bound_input(bindings, event); };

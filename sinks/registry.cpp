@@ -4,18 +4,20 @@ namespace kite {
 
 SinkKind exec_sink();
 SinkKind file_sink();
+SinkKind kortix_sink();
 SinkKind mcp_server_sink();
 SinkKind paperclip_sink();
 SinkKind plugin_sink();
 SinkKind proxy_sink();
 SinkKind relay_sink();
+SinkKind skill_loop_sink();
 SinkKind socket_sink();
 SinkKind stdout_sink();
 
 const std::vector<SinkKind>& sink_kinds() {
   static const std::vector<SinkKind> kinds{
       stdout_sink(),     proxy_sink(),     socket_sink(), exec_sink(),  file_sink(),
-      mcp_server_sink(), paperclip_sink(), plugin_sink(), relay_sink(),
+      mcp_server_sink(), paperclip_sink(), kortix_sink(), skill_loop_sink(), plugin_sink(), relay_sink(),
   };
   return kinds;
 }

@@ -39,7 +39,7 @@ Server::Server(const Setting& setting, const SinkContext& context)
         tools_.wake();
         notifier_.schedule();
       })),
-      inbox_(context, setting["buffer_size"].count(), features_.ack,
+      inbox_(context, setting["buffer_size"].count(), features_.ack, Prompt::of(setting),
              [this] {
                if (!changed_->active()) changed_->start(Millis(0));
              }),

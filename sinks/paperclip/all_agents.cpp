@@ -30,7 +30,7 @@ AllAgents::AllAgents(Loop& loop, SinkStore& store, const Api& api, const Deliver
       api_(api),
       seq_(delivery.seq),
       attempt_(delivery.attempt),
-      message_(delivery, api.mode()),
+      message_(api.message_for(delivery)),
       done_(std::move(done)) {
   store_.read_progress(
       seq_, lifetime_.bind([this](const std::string& progress) { list_agents(progress); }));

@@ -18,7 +18,7 @@ class Api {
   /// Throws an Error if the token that the setting names is missing.
   explicit Api(const Setting& sink);
 
-  Mode mode() const { return mode_; }
+  Message message_for(const Delivery& delivery) const { return {delivery, mode_, prompt_}; }
 
   HttpRequest agents_request() const;
   /// The ids of the agents that can be woken, or why there is no list.
@@ -35,6 +35,7 @@ class Api {
   std::string api_root_;
   std::string company_path_;
   Mode mode_;
+ std::optional<Prompt> prompt_;
   std::string token_name_;
   std::optional<std::string> token_;
   Millis connect_timeout_;

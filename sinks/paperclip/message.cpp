@@ -16,6 +16,7 @@ constexpr std::size_t kMaxSummaryBytes = 1 * kKiB;
 constexpr std::size_t kMaxTitleBytes = 200;
 /// Paperclip takes requests of up to 10 MiB, but copies a description into each run's prompt.
 constexpr std::size_t kMaxQuotedEventBytes = 1 * kMiB;
+constexpr std::size_t kMaxWakePromptBytes = 16 * kKiB;
 constexpr std::size_t kKeyBytes = 16;
 constexpr std::string_view kFence = "```";
 
@@ -25,15 +26,18 @@ bool opens_mention(std::string_view before, std::string_view rest) {
   return before.ends_with(']') && rest.starts_with('(') && !rest.starts_with("(http");
 }
 
-/// One line without mentions, and without the NUL that PostgreSQL refuses.
-std::string plain_line(std::string_view text, std::size_t max_bytes) {
-  const std::string safe = printable(clip(text, max_bytes));
-  std::string line;
-  for (std::string_view rest = safe; !rest.empty(); rest.remove_prefix(1)) {
-    if (opens_mention(line, rest)) line += ' ';
-    line += rest.front();
+/// Without mentions, and without the NUL that PostgreSQL refuses.
+std::string inert_text(std::string_view rest) {
+  std::string text;
+  for (; !rest.empty(); rest.remove_prefix(1)) {
+    if (opens_mention(text, rest)) text += ' ';
+    text += rest.front() == '\0' ? ' ' : rest.front();
   }
-  return clip(line, max_bytes);
+  return text;
+}
+
+std::string plain_line(std::string_view text, std::size_t max_bytes) {
+  return clip(inert_text(printable(clip(text, max_bytes))), max_bytes);
 }
 
 std::string type_and_summary(const Event& event) {
@@ -106,12 +110,11 @@ std::string description_of(const Delivery& delivery) {
 
 }  // namespace
 
-Message::Message(const Delivery& delivery, Mode mode)
+Message::Message(const Delivery& delivery, Mode mode, const std::optional<Prompt>& prompt)
     : event_digest_(sha256(delivery.event->bytes())), headline_(type_and_summary(*delivery.event)) {
   if (mode == Mode::issue) {
     headline_ = clip(headline_, kMaxTitleBytes);
-    description_ = description_of(delivery);
-  } else {
+    description_ = prompt ? inert_text(prompt->render(delivery, kMaxQuotedEventBytes)) : description_of(delivery); } else if (prompt) { headline_ = inert_text(prompt->render(delivery, kMaxWakePromptBytes)); } else {
     headline_ += fmt::format(" (event {})", plain_line(delivery.event->id(), kMaxAttributeBytes));
   }
 }

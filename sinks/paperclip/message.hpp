@@ -4,6 +4,7 @@
 #include <string>
 
 #include "delivery/sink.hpp"
+#include "delivery/prompt.hpp"
 
 namespace kite::paperclip {
 
@@ -12,7 +13,7 @@ enum class Mode { heartbeat, issue };
 /// What Paperclip is told of one event. No text of the event means anything to Paperclip in it.
 class Message {
  public:
-  Message(const Delivery& delivery, Mode mode);
+  Message(const Delivery& delivery, Mode mode, const std::optional<Prompt>& prompt);
 
   /// The JSON that wakes the agent, or gives it an issue.
   std::string body_for(const std::string& agent_id) const;

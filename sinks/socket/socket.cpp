@@ -11,14 +11,9 @@ mode_t parse_mode(std::string_view text) {
   return static_cast<mode_t>(*mode);
 }
 
-/// A mode or a group may be written as a string or as a number.
-std::string digits_or_text(const Setting& setting) {
-  return setting.json().string().value_or(std::string(setting.json().raw()));
-}
-
 void check_socket(const Setting& setting, Diagnostics& diagnostics) {
   try {
-    if (setting["mode"]) parse_mode(digits_or_text(setting["mode"]));
+    if (setting["mode"]) parse_mode(setting["mode"].word());
   } catch (const Error& error) {
     diagnostics.error(setting["mode"], error.what());
   }
@@ -36,8 +31,8 @@ void check_socket(const Setting& setting, Diagnostics& diagnostics) {
 
 std::unique_ptr<Sink> open_socket(const Setting& setting, const SinkContext& context) {
   SocketAccess access;
-  if (setting["group"]) access = {0660, digits_or_text(setting["group"])};
-  if (setting["mode"]) access.mode = parse_mode(digits_or_text(setting["mode"]));
+  if (setting["group"]) access = {0660, setting["group"].word()};
+  if (setting["mode"]) access.mode = parse_mode(setting["mode"].word());
   const std::string path = setting["path"].text();
   return setting["ack"].flag()
              ? open_acking_socket(path, access, setting["window"].count(), context)

@@ -13,7 +13,9 @@ std::string hmac_sha256(std::string_view key, std::string_view message);
 /// Takes the same time wherever they differ, and whatever their lengths.
 bool secrets_equal(std::string_view a, std::string_view b);
 std::string random_bytes(std::size_t count);
-std::string random_uuid();
+/// Version 4, from the first 16 of bytes that look random.
+std::string uuid_of(std::string_view bytes);
+inline std::string random_uuid() { return uuid_of(random_bytes(16)); }
 std::string to_hex(std::string_view bytes);
 std::string to_base64(std::string_view bytes);
 

@@ -71,6 +71,12 @@ int write_from(int fd, std::string_view& bytes) {
   return 0;
 }
 
+void write_file(const std::string& path, std::string_view bytes) {
+  const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  const int error = file ? write_all(file.get(), bytes) : errno;
+  if (error != 0) throw Error("cannot write {}: {}", path, errno_text(error));
+}
+
 bool file_exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 std::string folder_of(const std::string& path) {

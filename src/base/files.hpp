@@ -23,6 +23,9 @@ int write_all(int fd, std::string_view bytes);
 /// The same, and leaves in `bytes` what was not written.
 int write_from(int fd, std::string_view& bytes);
 
+/// Creates or replaces it.
+void write_file(const std::string& path, std::string_view bytes);
+
 bool file_exists(const std::string& path);
 std::string folder_of(const std::string& path);
 /// Where a symbolic link leads in the end, whether or not that exists. Any other path is unchanged.

@@ -15,12 +15,12 @@ namespace {
 
 class Explainer {
  public:
-  Explainer(const Manifest& manifest, bool as_json)
-      : manifest_(manifest), trial_(manifest, foreground_.loop), as_json_(as_json) {}
+  Explainer(const Manifest& manifest, const Arguments& arguments)
+      : manifest_(manifest), trial_(manifest, foreground_.loop), as_json_(arguments.has("--json")), origin_(arguments.text("--origin")) {}
 
   void explain(const EventPtr& event, const PastRun* past) {
     const auto [result, trace] =
-        trial_.run(event, {.past = past, .reuses_enrichment = past != nullptr});
+        trial_.run(event, {.past = past, .reuses_enrichment = past != nullptr, .origin = origin_});
     const std::string now = result.to_json();
     const json::View then(past != nullptr ? std::string_view(past->result) : "");
     if (as_json_) {
@@ -60,6 +60,7 @@ class Explainer {
   ForegroundLoop foreground_;
   Trial trial_;
   bool as_json_;
+ std::optional<std::string> origin_;
   bool is_first_ = true;
 };
 
@@ -92,7 +93,7 @@ int explain(const Arguments& arguments) {
     throw UsageError("give either a FILE of events or --seq");
   const Manifest manifest = load_as_asked(arguments, manifest_path(arguments));
   for (const std::string& warning : manifest.warnings()) log::plain(log::Level::warn, warning);
-  Explainer explainer(manifest, arguments.has("--json"));
+  Explainer explainer(manifest, arguments);
   if (const auto path = arguments.text("[FILE]")) return explain_file(explainer, *path);
   const PastRun past = [&] {
     queue::Queue queue(find_queue(arguments));
@@ -112,7 +113,7 @@ Command explain_command() {
            manifest_flag(),
            {"--seq", "SEQ", "Take this event from the queue instead"},
            {"--queue", "FILE", "With --seq: use this queue"},
-           serve_flag(),
+           {"--origin", "NAME", "As if this source of the manifest had brought it"}, serve_flag(),
            {"--json", "", "Print a line of JSON for each event"}},
           explain};
 }

@@ -51,6 +51,13 @@ std::string find_queue(const Arguments& arguments) {
   return *path;
 }
 
+std::vector<std::string> findable_queues() {
+  std::vector<std::string> paths = queue::existing_paths();
+  const auto local = queue_of_local_manifest();
+  if (local && !is_one_of(*local, paths)) paths.push_back(*local);
+  return paths;
+}
+
 Seq seq_given(const Arguments& arguments, const std::string& flag) {
   const std::string text = arguments.text(flag).value_or("");
   const auto seq = parse_unsigned(text.substr(text.starts_with('#') ? 1 : 0));

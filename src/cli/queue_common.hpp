@@ -12,6 +12,9 @@ std::vector<Flag> with_queue_flags(std::vector<Flag> flags);
 /// The existing queue that the flags name. Without any: that of `kite.json`, or the only one.
 std::string find_queue(const Arguments& arguments);
 
+/// That of `kite.json`, and all in the data folder.
+std::vector<std::string> findable_queues();
+
 /// The number that a flag or argument gives, with or without `#`.
 Seq seq_given(const Arguments& arguments, const std::string& flag);
 

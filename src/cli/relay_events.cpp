@@ -110,7 +110,8 @@ std::vector<Flag> with_engine_flags(std::vector<Flag> flags) {
 int relay_events(const Launch& launch, const Arguments& arguments) {
   for (const std::string& warning : launch.manifest.warnings())
     log::plain(log::Level::warn, warning);
-  Overrides overrides = read_overrides(launch.manifest, arguments);
+  launch.manifest.require_variables();
+ Overrides overrides = read_overrides(launch.manifest, arguments);
   overrides.on_listening = launch.on_listening;
   QueueChoice queue(launch, arguments);
   const ServiceManager service_manager;
@@ -145,7 +146,7 @@ int relay_events(const Launch& launch, const Arguments& arguments) {
 
   if (!engine || engine->ending() == Engine::Ending::abandoned) return 0;
   if (engine->ending() == Engine::Ending::asked) log::info("stopped");
-  return overrides.input ? report_input(*engine, queue.path()) : 0;
+  return overrides.input && launch.reports_input ? report_input(*engine, queue.path()) : 0;
 }
 
 }  // namespace kite::cli

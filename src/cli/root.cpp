@@ -6,11 +6,13 @@ Command completions_command();
 Command endpoints_command();
 Command explain_command();
 Command health_command();
+Command import_command();
 Command init_command();
 Command keys_command();
 Command listen_command();
 Command login_command();
 Command logs_command();
+Command loop_command();
 Command manual_command();
 Command proxy_command();
 Command queue_flush_command();
@@ -45,8 +47,7 @@ Command root_command() {
               listen_command(),
               serve_command(),
               send_command(),
-              init_command(),
-              validate_command(),
+              init_command(), import_command(), validate_command(),
               explain_command(),
               test_command(),
               trust_command(),
@@ -56,8 +57,7 @@ Command root_command() {
                .subcommands = {queue_list_command(), queue_show_command(), queue_replay_command(),
                                queue_flush_command(), queue_stats_command(), queue_pin_command(),
                                queue_unpin_command(), queue_pins_command()}},
-              retry_command(),
-              status_command(),
+              retry_command(), loop_command(), status_command(),
               health_command(),
               login_command(),
               logs_command(),

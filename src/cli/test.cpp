@@ -1,5 +1,3 @@
-#include <fcntl.h>
-
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
@@ -19,12 +17,6 @@ PastRun read_pin(const std::string& queue_path, const std::string& name) {
   queue::Queue queue(queue_path);
   if (auto pinned = queue::read_pin(queue, name)) return std::move(*pinned);
   throw Error(R"(there is no pin named "{}" in {}; make it with kite queue pin)", name, queue_path);
-}
-
-void write_file(const std::string& path, std::string_view text) {
-  const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-  const int error = file ? write_all(file.get(), text) : errno;
-  if (error != 0) throw Error("cannot write {}: {}", path, errno_text(error));
 }
 
 int test(const Arguments& arguments) {

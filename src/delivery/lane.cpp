@@ -39,12 +39,12 @@ void Lane::wake(Seq lowest) {
   refill();
 }
 
-void Lane::discard(const std::vector<Seq>& seqs) {
+void Lane::discard(const std::vector<Seq>& seqs, bool ends_attempts) {
   for (const Seq seq : seqs) backlog_.discard(seq);
   // Neither a retry of what is gone nor a wait for someone to take it need hold up the rest.
   for (auto at = slots_.begin(); at != slots_.end();) {
     const auto& [ticket, slot] = *at++;
-    if ((slot.backing_off || policy_.cancel_at_stop) &&
+    if ((ends_attempts || slot.backing_off || policy_.cancel_at_stop) &&
         backlog_.is_discarded(slot.deliveries.front().seq)) {
       for (Delivery& delivery : vacate(ticket)) backlog_.put_back(std::move(delivery), true);
     }
@@ -221,6 +221,13 @@ void Lane::conclude(Ticket ticket, Verdict verdict) {
   if (policy_.is_pipelined && verdict.kind == Verdict::Kind::delivered)
     restart_timeouts_after(ticket);
 
+  if (verdict.kind == Verdict::Kind::parked) {
+    outage_.end();
+    for (const Delivery& delivery : deliveries) {
+      note({.seq = delivery.seq, .status = Status::ready, .attempts = delivery.attempt - 1, .reason = verdict.reason, .at = clock_.now(), .is_parked = true});
+    }
+    return;
+  }
   const bool skipped = verdict.kind == Verdict::Kind::skipped;
   const bool is_over = skipped || verdict.kind == Verdict::Kind::delivered;
   if (!is_over && !stopped_) last_error_ = verdict.reason;
@@ -289,7 +296,8 @@ void Lane::note(DeliveryUpdate update) {
     ++(update.status == Status::delivered ? stats_.delivered
        : update.status == Status::failed  ? stats_.dead_letters
                                           : stats_.filtered);
-    ++unrecorded_;
+}
+ if (update.leaves_lane()) { ++unrecorded_;
     backlog_.finish(update.seq);
   }
   updates_.push_back(std::move(update));
@@ -301,7 +309,7 @@ void Lane::record_updates() {
   recorded_trouble_ = outage_.reason();
   std::vector<Seq> settled;
   for (const DeliveryUpdate& update : updates_) {
-    if (is_settled(update.status)) settled.push_back(update.seq);
+    if (update.leaves_lane()) settled.push_back(update.seq);
   }
   ledger_->record(std::exchange(updates_, {}), outage_.reason(), [this, settled] {
     recording_ = false;

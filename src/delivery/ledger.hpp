@@ -60,6 +60,10 @@ struct DeliveryUpdate {
   bool attempt_failed = false;
   std::optional<Instant> burst_since;
   std::optional<RateUse> rate_use;
+  /// It stays `ready`, but is not read again until it is resumed.
+  bool is_parked = false;
+
+  bool leaves_lane() const { return is_settled(status) || is_parked; }
 };
 
 /// One sink's share of the queue, as its lane sees it. Calls report back later, on the loop, and

@@ -35,7 +35,8 @@ Policy::Policy(const Setting& sink, const SinkTraits& traits)
       waits_for_consumer(traits.waits_for_consumer || traits.cancel_at_stop),
       cancel_at_stop(traits.cancel_at_stop),
       envelope(traits.needs_envelope || sink["envelope"].flag()) {
-  if (sink["order_by"]) order_by.emplace(sink["order_by"].texts());
+  if (!sink["retry"]["max_attempts"].given()) max_attempts = traits.default_max_attempts.value_or(max_attempts);
+ if (sink["order_by"]) order_by.emplace(sink["order_by"].texts());
   if (const Setting& given = sink["debounce"]) {
     debounce = {Key(given["key"].texts()), given["quiet"].duration(),
                 given["max_wait"] ? std::optional(given["max_wait"].duration()) : std::nullopt};
@@ -48,9 +49,12 @@ Policy::Policy(const Setting& sink, const SinkTraits& traits)
 }
 
 Options lane_options() {
+  // Some sinks have a lower default of their own.
+  Authority attempts = authority::amount(Power::delivery);
+  attempts.stated = nullptr;
   const Type retry = types::object(
       "Retry",
-      {{"max_attempts", types::count(1, 1'000'000) | authority::amount(Power::delivery),
+      {{"max_attempts", types::count(1, 1'000'000) | attempts,
         "Counting the first. Then a dead letter.", "5"},
        {"initial_interval", types::duration(Millis(0)), "The wait after the first failure.",
         R"("1s")"},

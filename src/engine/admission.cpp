@@ -48,14 +48,13 @@ class Admission {
     Record& record = incoming.passage->record;
     record.seq = appender_.next_seq();
     record.received_at = now_;
-    const queue::Appender::Entry entry{incoming.identity, incoming.compressed,
-                                       incoming.arrival.origin};
+    const queue::Appender::Entry entry{incoming.identity, incoming.compressed};
     std::string duplicate =
         incoming.dedup_key ? rules_.pipeline->dedup->judge(*incoming.dedup_key, record, memory_)
                            : "";
     if (!duplicate.empty()) {
       // The prepared one stays as it is, because this transaction may be tried again.
-      Passage cut_short({record.seq, record.event, now_});
+      Passage cut_short({.seq = record.seq, .event = record.event, .received_at = now_, .origin = record.origin});
       cut_short.filtered_by = std::move(duplicate);
       return Receipt{Receipt::Kind::stored, record.seq, appender_.add_concluded(cut_short, entry)};
     }

@@ -33,7 +33,7 @@ Engine::Engine(Loop& loop, Manifest manifest, std::unique_ptr<queue::Queue> queu
               {std::bind_front(&Engine::admitted, this), [this] { apply_back_pressure(); }}),
       enricher_(loop, storage_, std::bind_front(&Engine::enriched, this)),
       gateway_(loop),
-      lanes_(loop, storage_, gateway_, std::bind_front(&Engine::settled, this),
+      lanes_(loop, storage_, gateway_, client_id_, std::bind_front(&Engine::settled, this),
              {[this] { review_soon(); },
               [this] {
                 if (phase_ == Phase::running) stop(Ending::abandoned);
@@ -42,7 +42,7 @@ Engine::Engine(Loop& loop, Manifest manifest, std::unique_ptr<queue::Queue> queu
                 .host = *this,
                 .stored_client_id = client_id_,
                 .count = [this](std::string_view counter) { counters_.add(counter); },
-                .gateway = &gateway_},
+                .gateway = &gateway_, .store = &source_notes_},
                overrides_.input) {
   try {
     control_.emplace(loop, queue::control_socket_path(queue_path_),
@@ -151,9 +151,10 @@ void Engine::answer(json::View request, const ControlServer::Reply& reply) {
 void Engine::changed(const queue::Change& change, const queue::Changed& result) {
   if (result.done.empty()) return;
   const bool is_flush = change.kind == queue::Change::Kind::flush;
-  log::info("{} {}", is_flush ? "flushed" : "replayed", plural(result.done.size(), "event"));
+  const bool is_stop = change.kind == queue::Change::Kind::stop;
+  log::info("{} {}", is_flush ? "flushed" : is_stop ? "stopped the delivery of" : "replayed", plural(result.done.size(), "event"));
   for (Lane* lane : lanes_.all()) {
-    if (is_flush && change.sink.value_or(lane->name()) == lane->name()) lane->discard(result.done);
+    if ((is_flush || is_stop) && change.sink.value_or(lane->name()) == lane->name()) lane->discard(result.done, is_stop);
   }
   for (const Seq seq : result.no_longer_waiting) tell_sources(seq);
   wake_lanes(*std::min_element(result.done.begin(), result.done.end()));

@@ -13,6 +13,7 @@
 #include "engine/sources.hpp"
 #include "engine/sweeper.hpp"
 #include "queue/changes.hpp"
+#include "engine/source_notes.hpp"
 
 namespace kite {
 
@@ -118,7 +119,8 @@ class Engine final : SourceHost, Pinned {
   std::optional<Sweeper> sweeper_;
   Gateway gateway_;
   Lanes lanes_;
-  Sources sources_;
+  SourceNotes source_notes_{storage_};
+ Sources sources_;
   std::optional<ControlServer> control_;
   std::optional<std::string> admin_address_;
   std::optional<AdminServer> admin_;

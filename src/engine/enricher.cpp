@@ -71,7 +71,7 @@ void Enricher::load() {
             conclude(record, {});
           } else if (runner_) {
             ++running_;
-            runner_->enrich(record.event, [this, record](const Enrichment& enrichment) {
+            runner_->enrich(record, [this, record](const Enrichment& enrichment) {
               --running_;
               conclude(record, enrichment);
             });

@@ -17,7 +17,7 @@ void Incoming::prepare(const std::shared_ptr<const Pipeline>& pipeline) {
     std::string().swap(arrival.bytes);
     identity = queue::Digest::of_identity(event->source(), event->id());
   }
-  Passage& way = passage.emplace(Record{.event = event});
+  Passage& way = passage.emplace(Record{.event = event, .origin = arrival.origin});
   if (!arrival.ignores_subscriptions && !pipeline->is_subscribed(way.facts, nullptr)) {
     passage.reset();
     return;

@@ -8,11 +8,11 @@
 
 namespace kite {
 
-Lanes::Lanes(Loop& loop, queue::Storage& storage, Gateway& gateway, OnOutcomes on_outcomes,
+Lanes::Lanes(Loop& loop, queue::Storage& storage, Gateway& gateway, std::string queue_id, OnOutcomes on_outcomes,
              Lane::Listener listener)
     : loop_(loop),
       storage_(storage),
-      gateway_(gateway),
+      gateway_(gateway), queue_id_(std::move(queue_id)),
       on_outcomes_(std::move(on_outcomes)),
       listener_(std::move(listener)) {}
 
@@ -24,7 +24,7 @@ void Lanes::open(const NamedSetting& sink) {
       [&](SinkHost& host) {
         return kind_of(sink_kinds(), *sink.setting)
             .open(*sink.setting,
-                  {loop_, host, *entry.store, sink.name, *entry.feed, gateway_, has_started_});
+                  {loop_, host, *entry.store, sink.name, *entry.feed, gateway_, has_started_, queue_id_});
       },
       listener_);
   entries_.push_back(std::move(entry));

@@ -11,6 +11,7 @@
 #include "queue/location.hpp"
 #include "sinks/registry.hpp"
 #include "sources/source.hpp"
+#include "manifest/grants.hpp"
 
 namespace kite {
 namespace {
@@ -151,7 +152,7 @@ Type declare_manifest() {
         .help = "Names the queue, and this client at the relay.",
         .required = true},
        {"sources", sources_type(), "Where events come from.", R"([{"type": "relay"}])"},
-       subscriptions_option(),
+       env_option(), subscriptions_option(),
        filters_option(),
        enrichment_option(),
        scoring_option(),
@@ -229,6 +230,11 @@ Manifest Manifest::from_flags(const std::string& text) {
     throw UsageError("the flags make no valid manifest: {}",
                      without_place(first.substr(0, first.find('\n'))));
   }
+}
+
+void Manifest::require_variables() const {
+  const std::vector<std::string> missing = missing_variables((*root_)["env"]["required"]);
+  if (!missing.empty()) throw UsageError("env.required names variables that are not set: {}", join(missing, ", "));
 }
 
 std::string Manifest::queue_path() const {

@@ -14,7 +14,7 @@ void Sources::match(const Manifest& manifest, const std::vector<std::string>& sc
   context.scopes = scopes;
   context.acks_when_settled = manifest.acks_when_settled();
   if (input_) {
-    context.name = "input";
+    context.name = kInputOrigin;
     if (entries_.empty()) entries_.push_back({context.name, open_file_source(*input_, context)});
     return;
   }

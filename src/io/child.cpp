@@ -12,6 +12,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/limits.hpp"
+#include "base/text.hpp"
 
 namespace kite {
 namespace {
@@ -70,11 +71,16 @@ Fd filled_input(std::string_view bytes) {
   return file;
 }
 
-std::vector<std::string> environment_with(const Variables& added) {
+std::vector<std::string> environment_for(const Command& command) {
   std::vector<std::string> entries;
-  for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
-  for (const auto& [name, value] : added) {
-    const std::string prefix = name + "=";
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const std::string_view name = text.substr(0, text.find('='));
+    const bool is_outdated = name == "PWD" && !command.folder.empty();
+    if (!is_outdated && (!command.inherited || is_one_of(name, *command.inherited))) entries.emplace_back(text);
+  }
+  for (const auto& [name, value] : command.variables) {
+const std::string prefix = name + "=";
     std::erase_if(entries, [&](const std::string& entry) { return entry.starts_with(prefix); });
     entries.push_back(prefix + value);
   }
@@ -89,8 +95,7 @@ std::vector<char*> pointers_to(std::vector<std::string>& texts) {
   return pointers;
 }
 
-pid_t spawn(Command& command, const Fd& input, const Fd& output) {
-  std::vector<std::string> variables = environment_with(command.variables);
+pid_t spawn(Command& command, const Fd& input, const Fd& output, const Fd& errors) { std::vector<std::string> variables = environment_for(command);
   const std::vector<char*> envp = pointers_to(variables);
   const std::vector<char*> argv = pointers_to(command.arguments);
 
@@ -98,7 +103,9 @@ pid_t spawn(Command& command, const Fd& input, const Fd& output) {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
   if (output) posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
-  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+  if (errors) posix_spawn_file_actions_adddup2(&actions, errors.get(), STDERR_FILENO);
+ if (!command.folder.empty()) posix_spawn_file_actions_addchdir_np(&actions, command.folder.c_str());
+ posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
 
   // kite ignores SIGPIPE, and a command must not inherit that.
   posix_spawnattr_t attributes;
@@ -129,16 +136,12 @@ std::string Exit::describe() const {
 }
 
 Child::Child(Loop& loop, Command command, std::function<void(Exit)> on_exit)
-    : loop_(loop), max_output_bytes_(command.max_output_bytes), on_exit_(std::move(on_exit)) {
+    : loop_(loop), max_output_bytes_(command.max_output_bytes), on_exit_(std::move(on_exit)), on_output_(command.on_output) {
   auto& reaper = loop.service<Reaper>();
-  Fd its_output;
-  if (max_output_bytes_) {
-    std::tie(output_, its_output) = make_pipe();
-    output_watch_.emplace(loop, output_.get(), [this](Readiness) { read_output(); });
-    output_watch_->want({.readable = true});
-  }
-  pid_ = spawn(command, filled_input(command.input), its_output);
-  reaper.expect(pid_, [this](int status) { exited(status); });
+  const Fd its_output = max_output_bytes_ || on_output_ ? open_pipe(output_) : Fd();
+  const Fd its_errors = on_output_ ? open_pipe(errors_) : Fd();
+  pid_ = spawn(command, filled_input(command.input), its_output, its_errors);
+reaper.expect(pid_, [this](int status) { exited(status); });
 }
 
 Child::~Child() {
@@ -158,29 +161,41 @@ void Child::signal_group(int signal) const {
   if (pid_ != 0) kill(-pid_, signal);
 }
 
-void Child::close_output() {
-  output_watch_.reset();
-  output_.close();
+Fd Child::open_pipe(Pipe& pipe) {
+  Fd theirs;
+  std::tie(pipe.ours, theirs) = make_pipe();
+  pipe.watch.emplace(loop_, pipe.ours.get(), [this, &pipe](Readiness) { read_from(pipe); });
+  pipe.watch->want({.readable = true});
+  return theirs;
 }
 
-void Child::read_output() {
+void Child::read_from(Pipe& pipe) {
+  // As much as a pipe can hold, so that a command that never stops printing cannot keep the loop.
+  constexpr int kMaxReads = 16;
   std::array<char, 64 * kKiB> buffer;
-  while (output_) {
-    const ssize_t count = read(output_.get(), buffer.data(), buffer.size());
+  for (int reads = 0; pipe.ours && reads < kMaxReads; ++reads) {
+    const ssize_t count = read(pipe.ours.get(), buffer.data(), buffer.size());
     if (count < 0 && (errno == EAGAIN || errno == EINTR)) return;
-    if (count > 0) exit_.output.append(buffer.data(), static_cast<std::size_t>(count));
-    exit_.output_too_large = exit_.output.size() > max_output_bytes_;
+    const std::string_view bytes(buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+    if (!on_output_) {
+      exit_.output += bytes;
+      exit_.output_too_large = exit_.output.size() > max_output_bytes_;
+    } else if (!bytes.empty()) {
+      on_output_(pipe.its_number, bytes);
+    }
     if (exit_.output_too_large) signal_group(SIGKILL);
-    if (count <= 0 || exit_.output_too_large) close_output();
+    if (bytes.empty() || exit_.output_too_large) pipe.close();
   }
 }
 
 void Child::exited(int wait_status) {
-  if (kill_timer_ || max_output_bytes_) signal_group(SIGKILL);
+  if (kill_timer_ || max_output_bytes_ || on_output_) signal_group(SIGKILL);
   pid_ = 0;
-  read_output();
-  close_output();
-  if (WIFEXITED(wait_status)) exit_.status = WEXITSTATUS(wait_status);
+  for (Pipe* pipe : {&output_, &errors_}) {
+    read_from(*pipe);
+    pipe->close();
+  }
+if (WIFEXITED(wait_status)) exit_.status = WEXITSTATUS(wait_status);
   if (WIFSIGNALED(wait_status)) exit_.signal = WTERMSIG(wait_status);
   std::exchange(on_exit_, nullptr)(std::move(exit_));
 }

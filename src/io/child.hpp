@@ -21,6 +21,12 @@ struct Command {
   std::string input;
   /// Collect stdout, up to this size. Otherwise the command inherits it.
   std::optional<std::size_t> max_output_bytes;
+  /// Which of kite's variables it gets. Without a list, all.
+  std::optional<std::vector<std::string>> inherited;
+  /// Where it runs, unless empty.
+  std::string folder;
+  /// In place of `max_output_bytes`: hears stdout and stderr, by their numbers, as they come.
+  std::function<void(int fd, std::string_view bytes)> on_output;
 };
 
 inline std::vector<std::string> shell_arguments(std::string script) {
@@ -52,8 +58,17 @@ class Child : Pinned {
   void terminate();
 
  private:
-  void read_output();
-  void close_output();
+  struct Pipe {
+    int its_number;
+    Fd ours;
+    std::optional<FdWatch> watch;
+
+ void close() { watch.reset(); ours.close(); }
+  };
+
+  /// Returns the command's end of it.
+  Fd open_pipe(Pipe& pipe);
+  void read_from(Pipe& pipe);
   void exited(int wait_status);
   void signal_group(int signal) const;
 
@@ -61,8 +76,9 @@ class Child : Pinned {
   std::optional<std::size_t> max_output_bytes_;
   std::function<void(Exit)> on_exit_;
   pid_t pid_ = 0;
-  Fd output_;
-  std::optional<FdWatch> output_watch_;
+  std::function<void(int, std::string_view)> on_output_;
+ Pipe output_{STDOUT_FILENO};
+ Pipe errors_{STDERR_FILENO};
   Exit exit_;
   std::unique_ptr<Timer> kill_timer_;
 };

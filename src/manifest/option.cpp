@@ -70,7 +70,7 @@ Type object(std::string title, Options fields, Check check) {
 
 Type strict_object(std::string title, Options fields, Check check) {
   Type type = object(std::move(title), std::move(fields), std::move(check));
-  type.strict = true;
+  type.unknown_keys = Type::UnknownKeys::refuse;
   return type;
 }
 
@@ -80,6 +80,8 @@ Type variant(std::string title, Options common_fields, std::vector<Variant> vari
           .fields = std::move(common_fields),
           .variants = std::move(variants)};
 }
+
+Type word() { return either(any_text(), number(0, INT64_MAX)); }
 
 Type either(Type first, Type second) {
   return {.kind = Kind::either, .element = {std::move(first), std::move(second)}};

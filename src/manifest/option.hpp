@@ -52,8 +52,14 @@ struct Type {
   Options fields;
   /// Told apart by their `type` field.
   std::vector<Variant> variants;
-  /// Any unknown key is an error, because ignoring it would change what the object means.
-  bool strict = false;
+  enum class UnknownKeys {
+    /// One that is close to a known key is an error, and any other a warning.
+    refuse_typos,
+    /// Ignoring one would change what the object means.
+    refuse,
+    warn,
+  };
+  UnknownKeys unknown_keys = UnknownKeys::refuse_typos;
   /// Of an object's fields.
   std::vector<std::string> exactly_one_of;
   /// What every valid text fits, for the JSON Schema.
@@ -122,6 +128,8 @@ Type map(Type element);
 Type object(std::string title, Options fields, Check check = nullptr);
 Type strict_object(std::string title, Options fields, Check check = nullptr);
 Type variant(std::string title, Options common_fields, std::vector<Variant> variants);
+/// A string or a number, because YAML makes a number of a plain `5`.
+Type word();
 Type either(Type first, Type second);
 /// The path of a JSON or YAML file, which is read and checked along with the manifest.
 Type file_of(Type content);

@@ -181,7 +181,7 @@ class SettingReader {
         }
         return value.is(json::Kind::object);
       case Kind::object:
-        if (value.is(json::Kind::object)) read_fields(value, type.fields, type.strict, setting);
+        if (value.is(json::Kind::object)) read_fields(value, type.fields, type.unknown_keys, setting);
         return value.is(json::Kind::object);
       case Kind::variant: return false;
       case Kind::either: return convert(value, type.alternative_for(value), setting);
@@ -252,20 +252,20 @@ class SettingReader {
     Options fields{{.name = "type", .type = types::text()}};
     fields.insert(fields.end(), variant->fields.begin(), variant->fields.end());
     fields.insert(fields.end(), type.fields.begin(), type.fields.end());
-    read_fields(value, fields, type.strict, setting);
+    read_fields(value, fields, type.unknown_keys, setting);
     setting.children_.front().value_ = variant->name;
     setting.raw_ = value.raw();
     check_exactly_one(variant->exactly_one_of, setting);
     if (variant->check) variant->check(setting, diagnostics_);
   }
 
-  void read_fields(json::View value, const Options& fields, bool strict, Setting& setting) {
+  void read_fields(json::View value, const Options& fields, Type::UnknownKeys policy, Setting& setting) {
     std::vector<json::Child> given(fields.size());
     for (const json::Child& member : value.members()) {
       const std::string key = member.key.text();
       const Option* option = find_named(fields, key);
       if (option == nullptr) {
-        report_unknown(member.key, fields, strict, setting);
+        report_unknown(member.key, fields, policy, setting);
         continue;
       }
       json::Child& slot = given[static_cast<std::size_t>(option - fields.data())];
@@ -290,12 +290,11 @@ class SettingReader {
     }
   }
 
-  void report_unknown(json::View key, const Options& fields, bool strict, const Setting& parent) {
+  void report_unknown(json::View key, const Options& fields, Type::UnknownKeys policy, const Setting& parent) {
     const std::string name = clip(key.text(), 200);
     const std::string path = path_to(parent.path_, name);
     if (const auto meant = closest(name, names_of(fields))) {
-      report(Severity::error, key, path, "unknown key" + suggestion(meant));
-    } else if (strict) {
+      report(policy == Type::UnknownKeys::warn ? Severity::warning : Severity::error, key, path, "unknown key" + suggestion(meant)); } else if (policy == Type::UnknownKeys::refuse) {
       report(Severity::error, key, path, "unknown key; expected " + join(names_of(fields), ", "));
     } else {
       report(Severity::warning, key, path, "unknown key, ignored");

@@ -34,7 +34,9 @@ class Setting {
   double number() const { return get<double>(); }
   Millis duration() const { return get<Millis>(); }
   std::string text() const { return get<std::string>(); }
-  std::optional<std::string> optional_text() const;
+  /// A string, or a number as it is written.
+ std::string word() const { return json().string().value_or(raw_); }
+ std::optional<std::string> optional_text() const;
   std::vector<std::string> texts() const;
   json::View json() const { return json::View(raw_); }
 

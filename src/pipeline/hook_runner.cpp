@@ -36,9 +36,9 @@ std::string merge_objects(const std::string& object, json::View addition) {
 HookRunner::HookRunner(Loop& loop, std::shared_ptr<const Pipeline> pipeline)
     : loop_(loop), pipeline_(std::move(pipeline)), lines_(pipeline_->hooks.size()) {}
 
-void HookRunner::enrich(EventPtr event, std::function<void(Enrichment)> done) {
-  const auto job = jobs_.insert(jobs_.end(), Job{std::move(event), std::move(done)});
-  Facts facts(*job->event);
+void HookRunner::enrich(const Record& record, std::function<void(Enrichment)> done) {
+  const auto job = jobs_.insert(jobs_.end(), Job{record.event, std::move(done)});
+  Facts facts(*job->event, record.origin);
   for (std::size_t index = 0; index < pipeline_->hooks.size(); ++index) {
     if (pipeline_->hooks[index].matches(facts, nullptr)) job->hooks_left.push_back(index);
   }
@@ -86,7 +86,7 @@ void HookRunner::start(JobRef job, const Hook& hook) {
                                          Command{.arguments = hook.arguments,
                                                  .variables = event_variables(*job->event),
                                                  .input = hook.input(*job->event) + "\n",
-                                                 .max_output_bytes = kMaxHookOutputBytes},
+                                                 .max_output_bytes = kMaxHookOutputBytes, .inherited = hook.inherited},
                                          on_exit);
   } catch (const Error& error) {
     job->timer =

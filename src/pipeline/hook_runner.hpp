@@ -33,7 +33,7 @@ class HookRunner : Pinned {
   HookRunner(Loop& loop, std::shared_ptr<const Pipeline> pipeline);
 
   /// `done` is never called from inside this call.
-  void enrich(EventPtr event, std::function<void(Enrichment)> done);
+  void enrich(const Record& record, std::function<void(Enrichment)> done);
 
  private:
   struct Job {

@@ -61,7 +61,7 @@ Appender::Appender(Queue& queue)
 Appender::Row Appender::begin_row(const Record& record, const Entry& entry) {
   queue_.digests().put(entry.identity, {record.seq});
   const Event& event = *record.event;
-  return {true, event.id(), event.source(), event.type(), entry.origin, record.received_at};
+  return {true, event.id(), event.source(), event.type(), record.origin, record.received_at};
 }
 
 void Appender::add(const Row& row, std::string_view compressed) {

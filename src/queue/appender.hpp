@@ -16,7 +16,6 @@ class Appender {
     Digest identity;
     /// From `compress_payload`.
     std::string_view compressed;
-    std::string_view origin;
   };
 
   explicit Appender(Queue& queue);

@@ -14,7 +14,7 @@
 namespace kite::queue {
 namespace {
 
-constexpr std::array<std::string_view, 5> kKindNames{"replay", "flush", "resolve", "pin", "unpin"};
+constexpr std::array<std::string_view, 7> kKindNames{"replay", "flush", "resolve", "resume", "stop", "pin", "unpin"};
 
 json::Array seqs_json(const std::vector<Seq>& seqs) {
   json::Array array;
@@ -35,6 +35,35 @@ class Editor {
  public:
   Editor(Queue& queue, const Change& change, Seq seq, Instant now)
       : queue_(queue), change_(change), seq_(seq), now_(now) {}
+
+  std::string apply() {
+    if (!queue_.integer("SELECT 1 FROM events WHERE seq = ?", seq_)) return "it is gone";
+    switch (change_.kind) {
+      case Change::Kind::replay: return replay();
+      case Change::Kind::flush: return flush();
+      case Change::Kind::resume: return resume();
+      case Change::Kind::stop: return stop();
+      default: return resolve();
+    }
+  }
+
+ private:
+  std::string resume() {
+    const bool is_resumed = queue_.run(
+        "UPDATE deliveries SET status = 2, attempts = 0, replayed = 1, parked = 0, reason = NULL, updated_at = ?, progress = ? "
+        "WHERE seq = ? AND sink = ? AND (parked OR status > 3) AND sink IN (SELECT name FROM sinks)",
+        now_, change_.progress, seq_, change_.sink) > 0;
+    if (!is_resumed) return "it is under way, or its sink is gone";
+    add_history(queue_, seq_, now_, "resumed");
+    derive_status(queue_, seq_, now_);
+    return {};
+  }
+
+  std::string stop() {
+    if (!end_deliveries(Status::ready, Status::filtered, "stopped by hand")) return "it has ended already";
+    derive_status(queue_, seq_, now_);
+    return {};
+  }
 
   std::string replay() {
     if (queue_.integer("SELECT is_valid FROM events WHERE seq = ?", seq_) != 1) {
@@ -71,8 +100,7 @@ class Editor {
     return {};
   }
 
- private:
-  std::vector<std::string> sinks_with(Status status) {
+ std::vector<std::string> sinks_with(Status status) {
     std::vector<std::string> sinks;
     for (Rows rows = queue_.query("SELECT sink FROM deliveries WHERE seq = ? AND status = ? AND "
                                   "sink = coalesce(?, sink)",
@@ -85,7 +113,7 @@ class Editor {
 
   bool end_deliveries(Status from, Status to, const std::string& reason) {
     return queue_.run(
-               "UPDATE deliveries SET status = ?, reason = ?, updated_at = ? "
+               "UPDATE deliveries SET status = ?, reason = ?, updated_at = ?, parked = 0 "
                "WHERE seq = ? AND status = ? AND sink = coalesce(?, sink)",
                to, reason, now_, seq_, from, change_.sink) > 0;
   }
@@ -94,7 +122,7 @@ class Editor {
   void make_ready(const std::string& sink) {
     queue_.run(
         "INSERT INTO deliveries(seq, sink, status, replayed, updated_at) VALUES(?1, ?2, 2, 1, ?3) "
-        "ON CONFLICT DO UPDATE SET status = 2, attempts = 0, replayed = 1, reason = NULL, "
+        "ON CONFLICT DO UPDATE SET status = 2, attempts = 0, replayed = 1, parked = 0, reason = NULL, "
         "updated_at = ?3, progress = CASE status WHEN 4 THEN progress END WHERE status != 2",
         seq_, sink, now_);
   }
@@ -141,7 +169,7 @@ std::string Change::to_json() const {
       .add("seqs", seqs_json(seqs))
       .add("sink", sink)
       .add("to", to)
-      .add("force", force)
+      .add("force", force).add("progress", progress)
       .text();
 }
 
@@ -149,7 +177,7 @@ std::optional<Change> Change::from_json(json::View request) {
   const auto* name = std::find(kKindNames.begin(), kKindNames.end(), request["command"].text());
   if (name == kKindNames.end()) return std::nullopt;
   return Change{static_cast<Kind>(name - kKindNames.begin()), seqs_in(request["seqs"]),
-                request["sink"].string(), request["to"].string(), request["force"].is_true()};
+                request["sink"].string(), request["to"].string(), request["force"].is_true(), request["progress"].string()};
 }
 
 std::string Changed::to_json() const {
@@ -180,12 +208,8 @@ Changed apply(Queue& queue, const Change& change, Instant now) {
   }
   for (const Seq seq : change.seqs) {
     const bool was_waiting = !is_settled(status_of(queue, seq));
-    Editor editor(queue, change, seq, now);
-    std::string why_not = !queue.integer("SELECT 1 FROM events WHERE seq = ?", seq) ? "it is gone"
-                          : change.kind == Change::Kind::replay ? editor.replay()
-                          : change.kind == Change::Kind::flush  ? editor.flush()
-                                                                : editor.resolve();
-    if (!why_not.empty()) {
+    std::string why_not = Editor(queue, change, seq, now).apply();
+if (!why_not.empty()) {
       changed.skipped.push_back({seq, std::move(why_not)});
       continue;
     }

@@ -26,7 +26,7 @@ void set_status(Queue& queue, Seq first, Seq last, Status status, Instant now) {
 bool continues(const DeliveryUpdate& earlier, const DeliveryUpdate& later) {
   return later.seq == earlier.seq + 1 && later.status == earlier.status &&
          later.attempts == earlier.attempts && later.reason == earlier.reason &&
-         later.burst_since == earlier.burst_since;
+         later.burst_since == earlier.burst_since && later.is_parked == earlier.is_parked;
 }
 
 /// For each event of the run whose delivery to `sink` still waits: its status after the update.
@@ -56,8 +56,8 @@ void apply_run(Queue& queue, std::string_view sink, std::span<const DeliveryUpda
   // The plus sign keeps SQLite from walking the index that this changes, which takes two passes.
   queue.run(
       "UPDATE OR FAIL deliveries SET status = ?, attempts = ?, reason = ?, updated_at = ?, "
-      "burst_since = ? WHERE seq BETWEEN ? AND ? AND +sink = ? AND +status = 2",
-      last.status, last.attempts, or_null(last.reason), last.at, last.burst_since, run.front().seq,
+      "burst_since = ?, parked = ? WHERE seq BETWEEN ? AND ? AND +sink = ? AND +status = 2",
+      last.status, last.attempts, or_null(last.reason), last.at, last.burst_since, last.is_parked, run.front().seq,
       last.seq, sink);
   for (std::size_t first = 0, at = 0; at < outcomes.size(); ++at) {
     const auto [seq, status] = outcomes[at];

@@ -56,6 +56,7 @@ CREATE TABLE deliveries(
   updated_at INTEGER NOT NULL,
   burst_since INTEGER,          -- when the debounced burst began that this is the newest of
   progress TEXT,                -- the sink's own note of how far it has come
+  parked INTEGER NOT NULL DEFAULT 0,  -- it is ready, but waits for a person
   PRIMARY KEY(seq, sink)) WITHOUT ROWID;
 CREATE INDEX deliveries_waiting ON deliveries(sink, seq) WHERE status = 2;
 

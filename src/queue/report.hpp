@@ -76,6 +76,21 @@ struct Story {
 
 Story read_story(Queue& queue, Seq seq);
 
+/// A delivery whose sink has noted its progress.
+struct ProgressNote {
+  Seq seq;
+  std::string event_id;
+  Instant received_at;
+  std::string sink;
+  Status status;
+  bool is_parked;
+  std::string reason;
+  std::string progress;
+};
+
+/// Of the sinks of one type, and of those that are gone; newest first. It reads every delivery.
+std::vector<ProgressNote> read_progress_notes(Queue& queue, std::string_view sink_type);
+
 /// A number for each `Status`.
 using StatusCounts = std::array<std::int64_t, kStatusNames.size()>;
 

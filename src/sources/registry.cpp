@@ -2,6 +2,7 @@
 #include "sources/relay.hpp"
 #include "sources/source.hpp"
 #include "sources/webhook/webhook.hpp"
+#include "sources/cron.hpp"
 
 namespace kite {
 
@@ -9,7 +10,8 @@ const std::vector<SourceKind>& source_kinds() {
   static const std::vector<SourceKind> kinds = [] {
     std::vector<SourceKind> all = webhook_sources();
     all.insert(all.begin(), relay_source());
-    return all;
+    all.push_back(cron_source());
+ return all;
   }();
   return kinds;
 }

@@ -13,6 +13,9 @@ namespace kite {
 
 class Gateway;
 
+/// The name of the source that `--input` makes.
+inline constexpr std::string_view kInputOrigin = "input";
+
 /// What became of something that a source handed in.
 struct Receipt {
   enum class Kind { stored, invalid, redelivered, revived, unsubscribed };
@@ -52,6 +55,17 @@ class SourceHost {
 
  protected:
   ~SourceHost() = default;
+};
+
+/// A small text that a source keeps in the queue, under its name. It outlives the source.
+class SourceStore {
+ public:
+  /// Empty if there is none. It reports later, on the loop, and sees every earlier save.
+  virtual void read_note(const std::string& source, std::function<void(std::string)> done) = 0;
+  virtual void save_note(const std::string& source, std::string note) = 0;
+
+ protected:
+  ~SourceStore() = default;
 };
 
 struct SourceStatus {
@@ -94,6 +108,7 @@ struct SourceContext {
   std::string stored_client_id;
   CountFunction count;
   Gateway* gateway = nullptr;
+ SourceStore* store = nullptr;
   /// `queue.ack` is `delivered`.
   bool acks_when_settled = false;
 };

@@ -17,7 +17,8 @@ struct TestCase {
   /// `tests/push.yaml:1:1`
   std::string place;
   Node last = Node::route;
-  EventPtr input;
+  std::optional<std::string> origin;
+ EventPtr input;
   /// If the input is a pinned one.
   std::optional<PastRun> past;
   std::vector<ResultCheck> checks;

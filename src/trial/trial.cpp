@@ -58,9 +58,9 @@ std::optional<DedupMemory::Sighting> Trial::recall(const std::string& key) {
   return found != sightings_.end() ? std::optional(found->second) : std::nullopt;
 }
 
-bool Trial::heeds_subscriptions(const PastRun* past) const {
+bool Trial::heeds_subscriptions(const std::string& origin) const {
   for (const auto& [name, setting] : manifest_.sources()) {
-    if (past != nullptr && name == past->origin)
+    if (name == origin)
       return !kind_of(source_kinds(), *setting).ignores_subscriptions;
   }
   return true;
@@ -68,10 +68,10 @@ bool Trial::heeds_subscriptions(const PastRun* past) const {
 
 Explanation Trial::run(EventPtr event, const Setup& setup) {
   Trace trace;
-  Passage passage({.seq = ++last_seq_, .event = std::move(event), .received_at = now_});
+  Passage passage({.seq = ++last_seq_, .event = std::move(event), .received_at = now_, .origin = setup.origin.value_or(setup.past != nullptr ? setup.past->origin : std::string(kInputOrigin))});
   passage.trace = &trace;
   duplicate_of_ = first_of_duplicates(setup.past);
-  if (heeds_subscriptions(setup.past) && !pipeline_->is_subscribed(passage.facts, &trace)) {
+  if (heeds_subscriptions(passage.record.origin) && !pipeline_->is_subscribed(passage.facts, &trace)) {
     passage.filtered_by = "subscriptions: no entry matches";
   }
   if (passage.filtered_by.empty() && pipeline_->dedup) apply_dedup(*pipeline_->dedup, passage);
@@ -111,7 +111,7 @@ void Trial::enrich(Passage& passage, const Setup& setup) {
     return;
   }
   HookRunner runner(loop_, pipeline_);
-  runner.enrich(passage.record.event, [&](const Enrichment& enrichment) {
+  runner.enrich(passage.record, [&](const Enrichment& enrichment) {
     passage.record.enrichment = enrichment.object;
     for (const Enrichment::Note& note : enrichment.notes) {
       Step& step = trace[first_step + note.hook];

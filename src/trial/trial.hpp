@@ -31,6 +31,8 @@ class Trial final : DedupMemory, Pinned {
     const PastRun* past = nullptr;
     /// Take the enrichment of `past`, if it has one, in place of running the hooks.
     bool reuses_enrichment = false;
+ /// The source that it is to have come from; without one, that of `past`, or as with `--input`.
+ std::optional<std::string> origin;
   };
 
   /// Runs the loop until the hooks have ended.
@@ -40,7 +42,7 @@ class Trial final : DedupMemory, Pinned {
   std::optional<Sighting> recall(const std::string& key) override;
   void remember(const std::string& key, Sighting sighting) override { sightings_[key] = sighting; }
 
-  bool heeds_subscriptions(const PastRun* past) const;
+  bool heeds_subscriptions(const std::string& origin) const;
   void apply_dedup(const Dedup& dedup, Passage& passage);
   void enrich(Passage& passage, const Setup& setup);
 

@@ -20,6 +20,12 @@ const Setting& secret_setting(const Setting& source) {
   return source["secret_env"].given() ? source["secret_env"] : source["verify"]["secretEnv"];
 }
 
+/// Wider than what a source named `*` takes, so that any Kortix slug fits.
+bool is_own_hook_name(std::string_view name) {
+  constexpr std::size_t kMaxBytes = 128;
+  return name.size() <= kMaxBytes && !name.starts_with('-') && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") == std::string_view::npos;
+}
+
 void check_webhook(const Setting& source, Diagnostics& diagnostics) {
   const bool has_secret = secret_setting(source).given();
   if (!has_secret && !source["token_env"].given()) {
@@ -33,10 +39,10 @@ void check_webhook(const Setting& source, Diagnostics& diagnostics) {
   }
   const std::string name = source["name"].text();
   const bool takes_any = name == Gateway::kAnyHook && source["type"].text() == "webhook";
-  if (source["name"] && !takes_any && !is_hook_name(name) && name != source["type"].text()) {
+  if (source["name"] && !takes_any && !is_own_hook_name(name)) {
     diagnostics.error(
         source["name"],
-        "it is part of the hook's URL: expected up to 64 lower-case letters, digits and -");
+        "it is part of the hook's URL: expected up to 128 lower-case letters, digits, - and _");
   }
 }
 

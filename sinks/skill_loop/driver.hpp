@@ -1,0 +1,49 @@
+#pragma once
+
+#include "base/files.hpp"
+#include "delivery/sink.hpp"
+#include "sinks/skill_loop/agent_call.hpp"
+#include "sinks/skill_loop/run.hpp"
+
+namespace kite::skill_loop {
+
+/// Takes one event's run as far as it can go. Each step is stored before the next begins.
+class Driver final : public Attempt {
+ public:
+  struct Setup {
+    Loop& loop;
+    SinkStore& store;
+    const Workflow& workflow;
+    /// All but the arguments, for each agent.
+    Command command;
+    /// For an event that has no run yet.
+    Run first;
+    /// Why that one must not begin, or empty.
+    std::string why_not_begin;
+  };
+
+  Driver(Setup setup, const Delivery& delivery, Done done);
+
+  bool interrupt() override;
+
+ private:
+  void begin(const std::string& progress);
+  void go_on();
+  void run_skill(const Skill& skill);
+  void ask_router(const Skill& skill, const std::string& prompt, bool may_repair);
+  void take(const Route& route, const std::string& reason);
+  void call(const Agent& agent, const std::string& who, std::string prompt, std::function<void(std::string output)> then);
+  void save(Task then);
+  void fail(const std::string& why);
+
+  Setup setup_;
+  Seq seq_;
+  EventPtr event_;
+  Done done_;
+  Run run_;
+  std::optional<TemporaryFolder> folder_;
+  std::optional<AgentCall> call_;
+  Lifetime lifetime_;
+};
+
+}  // namespace kite::skill_loop

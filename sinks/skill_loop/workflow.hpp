@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "manifest/option.hpp"
+
+/// A `skill-loop.yml`.
+namespace kite::skill_loop {
+
+struct Agent {
+  explicit Agent(const Setting& setting);
+
+  /// The program and all its arguments.
+  std::vector<std::string> command_for(std::string prompt) const;
+
+ private:
+  std::vector<std::string> before_prompt_;
+  std::vector<std::string> after_prompt_;
+};
+
+struct Route {
+  std::string id;
+  std::string criteria;
+  /// Empty if the run is done.
+  std::string skill;
+  bool is_blocked;
+};
+
+struct Skill {
+  Agent agent;
+  std::vector<Route> routes;
+};
+
+struct Workflow {
+  /// `config` is the setting that names the file.
+  explicit Workflow(const Setting& config);
+
+  /// Absolute.
+  std::string path;
+  std::string entrypoint;
+  std::uint64_t max_iterations;
+  Millis idle_timeout;
+  std::uint64_t max_restarts;
+  Agent router;
+  std::map<std::string, Skill> skills;
+};
+
+Type workflow_type();
+
+/// Reports `name` unless `skills` has it.
+void check_skill_exists(const Setting& name, const Setting& skills, Diagnostics& diagnostics);
+
+}  // namespace kite::skill_loop

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "event/record.hpp"
+#include "manifest/option.hpp"
+
+namespace kite {
+
+/// A text with `{{ a.b }}` in it. It is filled in one pass, so what an event says is never read as
+/// a template.
+class Prompt {
+ public:
+  explicit Prompt(std::string_view text);
+
+  /// Nothing if the sink has none.
+  static std::optional<Prompt> of(const Setting& sink);
+
+  /// It is cut, between characters, where it would pass `max_bytes`.
+  std::string render(const Record& record, std::size_t max_bytes) const;
+
+  /// The paths that no event has a value for.
+  std::vector<std::string> unknown_paths() const;
+
+ private:
+  struct Part {
+    std::string before;
+    /// Empty for the text after the last hole.
+    std::string path;
+  };
+
+  std::vector<Part> parts_;
+};
+
+Option prompt_option(std::string help);
+
+}  // namespace kite
