@@ -22,7 +22,8 @@ Option enrichment_option() {
                {"timeout", types::duration() | timeout,
                 "When the command is ended. If given, it wins over an operation's.", R"("30s")"},
                {"concurrency", types::count(1, 64) | authority::amount(),
-                "For how many events it may run at once.", "4"}, grant_option()});
+                "For how many events it may run at once.", "4"},
+               grant_option()});
   hook.exactly_one_of = {"run", "operation"};
   return {"enrichment",
           types::list(hook | authority::grant(Power::executor)) | authority::over(Power::executor),
@@ -37,7 +38,8 @@ void add_enrichment(Pipeline& pipeline, const Setting& hooks) {
                              Facts& facts, Trace* trace) { return rule.matches(facts, trace); },
               .arguments = shell_arguments(setting["run"].text()),
               .timeout = setting["timeout"].duration(),
-              .concurrency = setting["concurrency"].count(), .inherited = granted_names(setting["env"])};
+              .concurrency = setting["concurrency"].count(),
+              .inherited = granted_names(setting["env"])};
     if (setting["operation"]) apply_operation(hook, setting["operation"].file()->root);
     if (setting["timeout"].given()) hook.timeout = setting["timeout"].duration();
     pipeline.hooks.push_back(std::move(hook));

@@ -30,12 +30,13 @@ void check_mapping(const Setting& mapping, Diagnostics& diagnostics) {
 
 Type script_type() {
   return types::strict_object(
-      "Script", {{.name = "command",
-                  .type = types::text("program") | authority::over(Power::executor),
-                  .help = "Run without a shell.",
-                  .required = true},
-                 {"args", types::list(types::word()) | authority::over(Power::executor), "Its arguments."},
-                 {"parseStdoutAsJson", types::flag(), "Otherwise `$.stdout` is text.", "true"}});
+      "Script",
+      {{.name = "command",
+        .type = types::text("program") | authority::over(Power::executor),
+        .help = "Run without a shell.",
+        .required = true},
+       {"args", types::list(types::word()) | authority::over(Power::executor), "Its arguments."},
+       {"parseStdoutAsJson", types::flag(), "Otherwise `$.stdout` is text.", "true"}});
 }
 
 Type retry_type() {

@@ -35,7 +35,8 @@ void check_rule(const Setting& rule, Diagnostics& diagnostics) {
 Rule::Rule(const Setting& setting, const Setting& owner)
     : name_(owner.path()),
       offset_(owner.offset()),
-      origin_(optional_glob(setting["origin"])), source_(optional_glob(setting["source"])),
+      origin_(optional_glob(setting["origin"])),
+      source_(optional_glob(setting["source"])),
       type_(optional_glob(setting["type"])),
       actor_(optional_glob(setting["actor"])),
       ref_(optional_glob(setting["ref"])) {
@@ -52,7 +53,8 @@ bool Rule::fits(Facts& facts, std::string* why) const {
     return false;
   };
   const Event& event = facts.event();
-  return (!origin_ || field_fits(*origin_, "origin", {facts.origin()})) && (!source_ ||
+  return (!origin_ || field_fits(*origin_, "origin", {facts.origin()})) &&
+         (!source_ ||
           field_fits(*source_, "source", {source_name(event.type()), event.source()})) &&
          (!type_ || field_fits(*type_, "type", {facts.short_type(), facts.long_type()})) &&
          (!actor_ || field_fits(*actor_, "actor", {facts.actor()})) &&
@@ -87,7 +89,8 @@ std::vector<Need> Rule::needs() const {
     visit(facts.event().source());
   });
   add(origin_, "origin", [](Facts& facts, const Need::Visit& visit) { visit(facts.origin()); });
- return all; }
+  return all;
+}
 
 Type rule_type() {
   return types::strict_object(
@@ -97,7 +100,9 @@ Type rule_type() {
        {"type", glob_type(), "Tried on the type, with and without GitHub's action."},
        {"actor", glob_type(), "Tried on `data.sender.login`."},
        {"ref", glob_type(), "Tried on `data.ref`."},
-       {"origin", glob_type(), "Tried on the name of the manifest's source that brought it, which no sender can forge."}, {"where", where_type(), "For each field path, a value or an object of operators."}},
+       {"origin", glob_type(),
+        "Tried on the name of the manifest's source that brought it, which no sender can forge."},
+       {"where", where_type(), "For each field path, a value or an object of operators."}},
       check_rule);
 }
 

@@ -3,12 +3,12 @@
 
 #include <csignal>
 
-#include "delivery/sink.hpp"
-#include "event/variables.hpp"
-#include "io/child.hpp"
 #include "base/crypto.hpp"
 #include "delivery/prompt.hpp"
+#include "delivery/sink.hpp"
 #include "event/key.hpp"
+#include "event/variables.hpp"
+#include "io/child.hpp"
 #include "json/build.hpp"
 #include "manifest/grants.hpp"
 
@@ -46,9 +46,14 @@ class Run final : public Attempt {
 class ExecSink final : public Sink {
  public:
   ExecSink(const Setting& setting, const SinkContext& context)
-      : loop_(context.loop), host_(context.host), script_(setting["command"].text()), prompt_(Prompt::of(setting)), inherited_(granted_names(setting["env"])),
-   session_seed_(json::quote(context.queue_id) + json::quote(context.name)) {
-   if (setting["session_mode"].text() == "reuse") session_key_.emplace(setting["order_by"].texts());
+      : loop_(context.loop),
+        host_(context.host),
+        script_(setting["command"].text()),
+        prompt_(Prompt::of(setting)),
+        inherited_(granted_names(setting["env"])),
+        session_seed_(json::quote(context.queue_id) + json::quote(context.name)) {
+    if (setting["session_mode"].text() == "reuse")
+      session_key_.emplace(setting["order_by"].texts());
     if (setting["batch"]) batch_window_ = setting["batch"].duration();
   }
 
@@ -65,12 +70,12 @@ class ExecSink final : public Sink {
     Importance highest = Importance::low;
     for (const Delivery& delivery : batch) {
       command.input += prompt_ ? prompt_->render(delivery, kMaxEventBytes) : delivery.line();
- if (!prompt_ || &delivery != &batch.back()) command.input += '\n';
+      if (!prompt_ || &delivery != &batch.back()) command.input += '\n';
       highest = std::max(highest, delivery.importance);
     }
     command.inherited = inherited_;
- command.variables.emplace_back("KITE_SESSION_ID", session_of(batch.front()));
- command.variables.emplace_back("KITE_IMPORTANCE", name_of(highest));
+    command.variables.emplace_back("KITE_SESSION_ID", session_of(batch.front()));
+    command.variables.emplace_back("KITE_IMPORTANCE", name_of(highest));
     command.variables.emplace_back("KITE_ATTEMPT", std::to_string(batch.front().attempt));
     return std::make_unique<Run>(
         loop_, std::move(command), [this, done = std::move(done)](const Exit& exit) {
@@ -88,10 +93,13 @@ class ExecSink final : public Sink {
   std::string session_of(const Delivery& delivery) const {
     Facts facts(*delivery.event);
     const auto kept = session_key_ ? session_key_->of(facts) : std::nullopt;
-    return uuid_of(sha256(session_seed_ + (kept ? "key " + *kept : fmt::format("event {}", delivery.seq))));
+    return uuid_of(
+        sha256(session_seed_ + (kept ? "key " + *kept : fmt::format("event {}", delivery.seq))));
   }
 
-  Loop& loop_; SinkHost& host_; std::string script_;
+  Loop& loop_;
+  SinkHost& host_;
+  std::string script_;
   std::optional<Prompt> prompt_;
   std::optional<std::vector<std::string>> inherited_;
   std::string session_seed_;
@@ -101,10 +109,12 @@ class ExecSink final : public Sink {
 };
 
 void check_exec(const Setting& sink, Diagnostics& diagnostics) {
-  if (sink["prompt"] && sink["envelope"].flag()) diagnostics.warn(sink["envelope"], R"(it has no effect with a "prompt")");
+  if (sink["prompt"] && sink["envelope"].flag())
+    diagnostics.warn(sink["envelope"], R"(it has no effect with a "prompt")");
   if (sink["session_mode"].text() != "reuse") return;
   if (!sink["order_by"] && sink["concurrency"].count() > 1) {
-    diagnostics.warn(sink["session_mode"], R"(without "order_by", several commands share one session at once)");
+    diagnostics.warn(sink["session_mode"],
+                     R"(without "order_by", several commands share one session at once)");
   } else if (sink["order_by"] && sink["batch"]) {
     diagnostics.warn(sink["session_mode"], "a batch has the session of its first event");
   }
@@ -120,8 +130,14 @@ SinkKind exec_sink() {
              .help = "Run by `sh -c`. Exit status 0 is delivered, 75 unavailable, 65 rejected.",
              .required = true},
             {"batch", types::duration(Millis(0)) | authority::over(Power::delivery),
-             "Run once for all the events that arrive within this time, one a line."}, prompt_option("What stdin gets in place of the event."),
- {"session_mode", types::choice(kSessionModes), "`KITE_SESSION_ID` is new for each event, or kept for each `order_by` value.", R"("fresh")"}, grant_option()}, {}, check_exec,
+             "Run once for all the events that arrive within this time, one a line."},
+            prompt_option("What stdin gets in place of the event."),
+            {"session_mode", types::choice(kSessionModes),
+             "`KITE_SESSION_ID` is new for each event, or kept for each `order_by` value.",
+             R"("fresh")"},
+            grant_option()},
+           {},
+           check_exec,
            Power::executor},
           open_sink<ExecSink>};
 }

@@ -16,8 +16,9 @@ SinkKind stdout_sink();
 
 const std::vector<SinkKind>& sink_kinds() {
   static const std::vector<SinkKind> kinds{
-      stdout_sink(),     proxy_sink(),     socket_sink(), exec_sink(),  file_sink(),
-      mcp_server_sink(), paperclip_sink(), kortix_sink(), skill_loop_sink(), plugin_sink(), relay_sink(),
+      stdout_sink(),     proxy_sink(),      socket_sink(),    exec_sink(),
+      file_sink(),       mcp_server_sink(), paperclip_sink(), kortix_sink(),
+      skill_loop_sink(), plugin_sink(),     relay_sink(),
   };
   return kinds;
 }

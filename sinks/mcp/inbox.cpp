@@ -65,11 +65,13 @@ struct Inbox::Settling {
   std::unique_ptr<Timer> deadline;
 };
 
-Inbox::Inbox(const SinkContext& context, std::size_t capacity, bool needs_ack, std::optional<Prompt> prompt, Task on_change)
+Inbox::Inbox(const SinkContext& context, std::size_t capacity, bool needs_ack,
+             std::optional<Prompt> prompt, Task on_change)
     : loop_(context.loop),
       store_(context.store),
       capacity_(capacity),
-      needs_ack_(needs_ack), prompt_(std::move(prompt)),
+      needs_ack_(needs_ack),
+      prompt_(std::move(prompt)),
       on_change_(std::move(on_change)) {
   if (needs_ack_) {
     settle([this] { finish_loading(); });
@@ -99,7 +101,10 @@ Inbox::Item Inbox::item_of(const Record& record) const {
   // With `ack` the lane holds the event's bytes in any case.
   const bool keep = needs_ack_ || record.bytes() <= kMaxKeptBytes / capacity_;
   constexpr std::size_t kMaxPromptBytes = 16 * kKiB;
- return {.entry = Entry::of(record), .record = keep ? std::optional(record) : std::nullopt, .prompt = prompt_ ? std::optional(prompt_->render(record, kMaxPromptBytes)) : std::nullopt};
+  return {
+      .entry = Entry::of(record),
+      .record = keep ? std::optional(record) : std::nullopt,
+      .prompt = prompt_ ? std::optional(prompt_->render(record, kMaxPromptBytes)) : std::nullopt};
 }
 
 Position Inbox::insert(Item item) {

@@ -8,8 +8,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "delivery/sink.hpp"
 #include "delivery/prompt.hpp"
+#include "delivery/sink.hpp"
 
 namespace kite::mcp {
 
@@ -43,13 +43,14 @@ class Inbox : Pinned {
     Done done;
     /// The uptime at which a tool first returned it.
     std::optional<Millis> shown_at;
- /// What a channel pushes, if the sink has a `prompt`.
- std::optional<std::string> prompt;
-};
+    /// What a channel pushes, if the sink has a `prompt`.
+    std::optional<std::string> prompt;
+  };
   using Items = std::map<Position, Item>;
   using OnRecord = std::function<void(const std::optional<Record>&)>;
 
-  Inbox(const SinkContext& context, std::size_t capacity, bool needs_ack, std::optional<Prompt> prompt, Task on_change);
+  Inbox(const SinkContext& context, std::size_t capacity, bool needs_ack,
+        std::optional<Prompt> prompt, Task on_change);
 
   bool needs_ack() const { return needs_ack_; }
   SinkTraits traits() const;
@@ -99,7 +100,7 @@ class Inbox : Pinned {
   SinkStore& store_;
   std::size_t capacity_;
   bool needs_ack_;
- std::optional<Prompt> prompt_;
+  std::optional<Prompt> prompt_;
   Task on_change_;
 
   Items items_;

@@ -24,8 +24,9 @@ void check_mcp_server(const Setting& setting, Diagnostics& diagnostics) {
       diagnostics.warn(setting[name], R"(it has no effect without "ack": true)");
     }
   }
-  if (setting["prompt"] && !setting["channel"].flag()) diagnostics.warn(setting["prompt"], R"(it has no effect without "channel": true)");
- const Setting& token_env = setting["token_env"];
+  if (setting["prompt"] && !setting["channel"].flag())
+    diagnostics.warn(setting["prompt"], R"(it has no effect without "channel": true)");
+  const Setting& token_env = setting["token_env"];
   if (uses_stdio(setting)) {
     if (token_env.given()) diagnostics.warn(token_env, R"(it has no effect without "listen")");
     return;
@@ -56,7 +57,8 @@ SinkKind mcp_server_sink() {
                        "With `listen`: the bearer token that clients must send. Needed beyond "
                        "loopback."},
                       {"channel", types::flag() | authority::amount(Power::delivery),
-                       "On stdio: push a hint of each event into a running Claude Code.", "false"}, prompt_option("With `channel`: what is pushed, in place of the hint.")},
+                       "On stdio: push a hint of each event into a running Claude Code.", "false"},
+                      prompt_option("With `channel`: what is pushed, in place of the hint.")},
            .check = check_mcp_server,
            .power = Power::network},
       .open =

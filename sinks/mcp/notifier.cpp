@@ -37,12 +37,13 @@ std::string channel_message(const std::string& content, const json::Object& meta
 }
 
 std::string channel_message(const Inbox::Item& item) {
- const Entry& entry = item.entry;
+  const Entry& entry = item.entry;
   const std::string type = pushed_text(entry.type);
   const std::string summary =
       entry.summary ? " Its untrusted summary: " + pushed_text(*entry.summary) : "";
   return channel_message(
-      item.prompt.value_or(fmt::format("Event {} ({}) has arrived. Read it with get_event.{}", entry.seq, type, summary)),
+      item.prompt.value_or(fmt::format("Event {} ({}) has arrived. Read it with get_event.{}",
+                                       entry.seq, type, summary)),
       json::Object()
           .add("seq", std::to_string(entry.seq))
           .add("event_id", pushed_text(entry.id))
@@ -133,7 +134,7 @@ void Notifier::tell_channel(const Push& push, Position& position) const {
   auto next = items.upper_bound(std::max(position, inbox_.restored_through()));
   const auto count = static_cast<std::size_t>(std::distance(next, items.end()));
   // A count cannot stand in for a prompt.
- if (count <= kMaxSinglePushes || next->second.prompt) {
+  if (count <= kMaxSinglePushes || next->second.prompt) {
     for (; next != items.end() && push(channel_message(next->second)); ++next) {
       position = next->first;
     }

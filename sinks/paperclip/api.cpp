@@ -50,7 +50,8 @@ std::string api_root_of(const std::string& api_url) {
 Api::Api(const Setting& sink)
     : api_root_(api_root_of(sink["api_url"].text())),
       company_path_("/companies/" + path_segment(sink["company_id"].text())),
-      mode_(sink["mode"].choice<Mode>()), prompt_(Prompt::of(sink)),
+      mode_(sink["mode"].choice<Mode>()),
+      prompt_(Prompt::of(sink)),
       token_name_(sink["api_key_env"].text()),
       token_(sink["api_key_env"].given() ? require_secret(token_name_) : find_secret(token_name_)),
       connect_timeout_(connect_timeout_for(sink)) {

@@ -35,7 +35,7 @@ class Api {
   std::string api_root_;
   std::string company_path_;
   Mode mode_;
- std::optional<Prompt> prompt_;
+  std::optional<Prompt> prompt_;
   std::string token_name_;
   std::optional<std::string> token_;
   Millis connect_timeout_;

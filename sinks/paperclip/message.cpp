@@ -114,7 +114,11 @@ Message::Message(const Delivery& delivery, Mode mode, const std::optional<Prompt
     : event_digest_(sha256(delivery.event->bytes())), headline_(type_and_summary(*delivery.event)) {
   if (mode == Mode::issue) {
     headline_ = clip(headline_, kMaxTitleBytes);
-    description_ = prompt ? inert_text(prompt->render(delivery, kMaxQuotedEventBytes)) : description_of(delivery); } else if (prompt) { headline_ = inert_text(prompt->render(delivery, kMaxWakePromptBytes)); } else {
+    description_ = prompt ? inert_text(prompt->render(delivery, kMaxQuotedEventBytes))
+                          : description_of(delivery);
+  } else if (prompt) {
+    headline_ = inert_text(prompt->render(delivery, kMaxWakePromptBytes));
+  } else {
     headline_ += fmt::format(" (event {})", plain_line(delivery.event->id(), kMaxAttributeBytes));
   }
 }

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "delivery/sink.hpp"
 #include "delivery/prompt.hpp"
+#include "delivery/sink.hpp"
 
 namespace kite::paperclip {
 

@@ -27,8 +27,8 @@ class PaperclipSink final : public Sink {
       return std::make_unique<paperclip::AllAgents>(loop_, store_, api_, delivery, std::move(done));
     }
     return std::make_unique<HttpAttempt>(
-        loop_, api_.wake_request(*agent_id_, api_.message_for(delivery)),
-        std::move(done), [this](const HttpAnswer& answer) { return api_.read_wake(answer); });
+        loop_, api_.wake_request(*agent_id_, api_.message_for(delivery)), std::move(done),
+        [this](const HttpAnswer& answer) { return api_.read_wake(answer); });
   }
 
  private:
@@ -68,7 +68,8 @@ SinkKind paperclip_sink() {
                   {"mode", types::choice(kModeNames),
                    "A heartbeat carries the type, summary and id; an issue the whole event.",
                    R"("heartbeat")"},
-                  prompt_option("A heartbeat's reason, or an issue's description."), {"api_key_env", types::secret_name(),
+                  prompt_option("A heartbeat's reason, or an issue's description."),
+                  {"api_key_env", types::secret_name(),
                    "Holds Paperclip's token. Only the default variable may be unset.",
                    R"("PAPERCLIP_API_KEY")"}},
        .check = check,

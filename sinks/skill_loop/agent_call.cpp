@@ -1,5 +1,6 @@
 #include "sinks/skill_loop/agent_call.hpp"
 
+#include <csignal>
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
@@ -16,13 +17,26 @@ constexpr std::size_t kMaxQuotedErrorBytes = 200;
 std::string kept_end_of(std::string_view output) {
   output.remove_prefix(output.size() - std::min(output.size(), kMaxInputBytes));
   std::string text = json::View(json::quote(output)).text();
-  return text.size() <= kMaxInputBytes ? text : std::string(last_characters(text, kMaxInputBytes / 4));
+  return text.size() <= kMaxInputBytes ? text
+                                       : std::string(last_characters(text, kMaxInputBytes / 4));
+}
+
+/// Directly, or as a shell reports it.
+bool died_of_stop_signal(const Exit& exit) {
+  constexpr int kShellSignalBase = 128;
+  const int signal = exit.status ? *exit.status - kShellSignalBase : exit.signal;
+  return signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
 }
 
 }  // namespace
 
-AgentCall::AgentCall(Loop& loop, const Workflow& workflow, std::string label, Command command, std::function<void(Ending)> done)
-    : loop_(loop), workflow_(workflow), label_(std::move(label)), command_(std::move(command)), done_(std::move(done)),
+AgentCall::AgentCall(Loop& loop, const Workflow& workflow, std::string label, Command command,
+                     std::function<void(Ending)> done)
+    : loop_(loop),
+      workflow_(workflow),
+      label_(std::move(label)),
+      command_(std::move(command)),
+      done_(std::move(done)),
       timer_(loop.timer([this] {
         if (!child_) {
           start();
@@ -44,7 +58,7 @@ void AgentCall::start() {
   output_.clear();
   is_silent_ = false;
   if (is_interrupted_) {
-    end("it was interrupted");
+    end("it was interrupted", true);
     return;
   }
   try {
@@ -84,17 +98,24 @@ void AgentCall::exited(const Exit& exit) {
   log_error_line();
   const std::string silence = "it was silent for " + format_duration(workflow_.idle_timeout);
   if (is_interrupted_) {
-    end("it was interrupted");
+    end("it was interrupted", true);
   } else if (is_silent_ && restarts_ < workflow_.max_restarts) {
     log::warn("{}: {}; restart {} of {}", label_, silence, ++restarts_, workflow_.max_restarts);
     start();
   } else if (is_silent_) {
     end(fmt::format("{}, after {}", silence, plural(restarts_, "restart")));
   } else {
-    end(exit.succeeded() ? "" : exit.describe() + (last_error_line_.empty() ? "" : ": " + clip(last_error_line_, kMaxQuotedErrorBytes)));
+    end(exit.succeeded()
+            ? ""
+            : exit.describe() + (last_error_line_.empty()
+                                     ? ""
+                                     : ": " + clip(last_error_line_, kMaxQuotedErrorBytes)),
+        died_of_stop_signal(exit));
   }
 }
 
-void AgentCall::end(std::string failure) { std::exchange(done_, nullptr)({kept_end_of(output_), std::move(failure)}); }
+void AgentCall::end(std::string failure, bool was_cut_short) {
+  std::exchange(done_, nullptr)({kept_end_of(output_), std::move(failure), was_cut_short});
+}
 
 }  // namespace kite::skill_loop

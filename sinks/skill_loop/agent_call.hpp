@@ -17,11 +17,14 @@ class AgentCall : Pinned {
     std::string output;
     /// Empty if it exited with status 0.
     std::string failure;
+    /// A signal ended it, which says nothing of the work: a stop often signals the agents too.
+    bool was_cut_short;
   };
 
   /// `label` is for the log. `done` is never called from inside the constructor, and may destroy
   /// this object.
-  AgentCall(Loop& loop, const Workflow& workflow, std::string label, Command command, std::function<void(Ending)> done);
+  AgentCall(Loop& loop, const Workflow& workflow, std::string label, Command command,
+            std::function<void(Ending)> done);
 
   /// Ends it, with no restart.
   void interrupt();
@@ -31,7 +34,7 @@ class AgentCall : Pinned {
   void hear(int fd, std::string_view bytes);
   void log_error_line();
   void exited(const Exit& exit);
-  void end(std::string failure);
+  void end(std::string failure, bool was_cut_short = false);
 
   Loop& loop_;
   const Workflow& workflow_;

@@ -8,7 +8,8 @@ namespace kite::skill_loop {
 
 Driver::Driver(Setup setup, const Delivery& delivery, Done done)
     : setup_(std::move(setup)), seq_(delivery.seq), event_(delivery.event), done_(std::move(done)) {
-  setup_.store.read_progress(seq_, lifetime_.bind([this](const std::string& progress) { begin(progress); }));
+  setup_.store.read_progress(
+      seq_, lifetime_.bind([this](const std::string& progress) { begin(progress); }));
 }
 
 bool Driver::interrupt() {
@@ -23,11 +24,12 @@ void Driver::begin(const std::string& progress) {
     return;
   }
   run_ = stored.value_or(setup_.first);
- if (run_.is_exhausted) run_.resume("");
+  if (run_.is_exhausted) run_.resume("");
   try {
     const std::string path = folder_.emplace().path() + "/event.json";
     write_file(path, event_->bytes());
-    setup_.command.variables.insert(setup_.command.variables.end(), {{"KITE_EVENT_FILE", path}, {"KITE_RUN_ID", run_.id}});
+    setup_.command.variables.insert(setup_.command.variables.end(),
+                                    {{"KITE_EVENT_FILE", path}, {"KITE_RUN_ID", run_.id}});
   } catch (const Error& error) {
     done_(Verdict::unavailable(error.what()));
     return;
@@ -42,7 +44,8 @@ void Driver::go_on() {
     log::info("run {} is done", run_.id);
     done_(Verdict::delivered(fmt::format("run {} is done", run_.id)));
   } else if (run_.is_blocked) {
-    const std::string why = fmt::format("run {0} waits for a person; go on with: kite loop resume {0}", run_.id);
+    const std::string why =
+        fmt::format("run {0} waits for a person; go on with: kite loop resume {0}", run_.id);
     log::warn("{}", why);
     done_(Verdict::parked(why));
   } else if (skill == setup_.workflow.skills.end()) {
@@ -58,12 +61,13 @@ void Driver::go_on() {
 
 void Driver::run_skill(const Skill& skill) {
   if (run_.iterations >= run_.max_iterations) {
-    // No retry may pass the limit. A replay starts the count again, as a resume does.
+    // So that a replay starts the count again, as a resume does.
     run_.is_exhausted = true;
-    save([this] { done_(Verdict::rejected(fmt::format("run {}: it used up its max_iterations of {}", run_.id, run_.max_iterations))); });
+    save([this] { fail(fmt::format("it used up its max_iterations of {}", run_.max_iterations)); });
     return;
   }
-  log::info("run {}: skill {}, {} of at most {}", run_.id, run_.skill, run_.iterations + 1, run_.max_iterations);
+  log::info("run {}: skill {}, {} of at most {}", run_.id, run_.skill, run_.iterations + 1,
+            run_.max_iterations);
   const std::string context = run_.input.empty() ? "" : "\n\nContext:\n" + run_.input;
   call(skill.agent, "skill " + run_.skill, "/" + run_.skill + context, [this](std::string output) {
     if (trim(output).empty()) {
@@ -77,19 +81,21 @@ void Driver::run_skill(const Skill& skill) {
 }
 
 void Driver::ask_router(const Skill& skill, const std::string& prompt, bool may_repair) {
-  call(setup_.workflow.router, "the router", prompt, [this, &skill, prompt, may_repair](const std::string& answer) {
-    try {
-      const Choice choice = read_choice(skill, answer);
-      take(*choice.route, choice.reason);
-    } catch (const Error& error) {
-      if (may_repair) {
-        log::warn("run {}: the router is asked again, because {}", run_.id, error.what());
-        ask_router(skill, repair_prompt(prompt, answer, error.what()), false);
-      } else {
-        fail(fmt::format("the router's second answer was refused too, because {}", error.what()));
-      }
-    }
-  });
+  call(setup_.workflow.router, "the router", prompt,
+       [this, &skill, prompt, may_repair](const std::string& answer) {
+         try {
+           const Choice choice = read_choice(skill, answer);
+           take(*choice.route, choice.reason);
+         } catch (const Error& error) {
+           if (may_repair) {
+             log::warn("run {}: the router is asked again, because {}", run_.id, error.what());
+             ask_router(skill, repair_prompt(prompt, answer, error.what()), false);
+           } else {
+             fail(fmt::format("the router's second answer was refused too, because {}",
+                              error.what()));
+           }
+         }
+       });
 }
 
 void Driver::take(const Route& route, const std::string& reason) {
@@ -98,20 +104,25 @@ void Driver::take(const Route& route, const std::string& reason) {
   save([this] { go_on(); });
 }
 
-void Driver::call(const Agent& agent, const std::string& who, std::string prompt, std::function<void(std::string)> then) {
+void Driver::call(const Agent& agent, const std::string& who, std::string prompt,
+                  std::function<void(std::string)> then) {
   Command command = setup_.command;
   command.arguments = agent.command_for(std::move(prompt));
-  call_.emplace(setup_.loop, setup_.workflow, fmt::format("run {}: {}", run_.id, who), std::move(command),
-                [this, who, then = std::move(then)](AgentCall::Ending ending) {
+  call_.emplace(setup_.loop, setup_.workflow, fmt::format("run {}: {}", run_.id, who),
+                std::move(command), [this, who, then = std::move(then)](AgentCall::Ending ending) {
                   call_.reset();
-                  ending.failure.empty() ? then(std::move(ending.output)) : fail(who + ": " + ending.failure);
+                  ending.failure.empty() ? then(std::move(ending.output))
+                                         : fail(who + ": " + ending.failure, ending.was_cut_short);
                 });
 }
 
-void Driver::save(Task then) { setup_.store.save_progress(seq_, run_.to_json(), lifetime_.bind(std::move(then))); }
+void Driver::save(Task then) {
+  setup_.store.save_progress(seq_, run_.to_json(), lifetime_.bind(std::move(then)));
+}
 
-void Driver::fail(const std::string& why) {
-  done_(Verdict::failed(fmt::format("run {}: {}", run_.id, why)));
+void Driver::fail(const std::string& why, bool may_retry) {
+  done_({may_retry ? Verdict::Kind::failed : Verdict::Kind::rejected,
+         fmt::format("run {}: {}", run_.id, why)});
 }
 
 }  // namespace kite::skill_loop

@@ -32,9 +32,10 @@ class Driver final : public Attempt {
   void run_skill(const Skill& skill);
   void ask_router(const Skill& skill, const std::string& prompt, bool may_repair);
   void take(const Route& route, const std::string& reason);
-  void call(const Agent& agent, const std::string& who, std::string prompt, std::function<void(std::string output)> then);
+  void call(const Agent& agent, const std::string& who, std::string prompt,
+            std::function<void(std::string output)> then);
   void save(Task then);
-  void fail(const std::string& why);
+  void fail(const std::string& why, bool may_retry = false);
 
   Setup setup_;
   Seq seq_;

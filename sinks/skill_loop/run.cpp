@@ -25,46 +25,71 @@ std::string_view last_characters(std::string_view text, std::size_t count) {
 json::Array Run::steps_json() const {
   json::Array all;
   for (const Step& step : steps) {
-    all.add(json::Object().add("skill", step.skill).add("route", step.route).add("reason", step.reason).add("at", step.at));
+    all.add(json::Object()
+                .add("skill", step.skill)
+                .add("route", step.route)
+                .add("reason", step.reason)
+                .add("at", step.at));
   }
   return all;
 }
 
 std::string Run::to_json() const {
   return json::Object()
-      .add("id", id).add("config", config).add("skill", skill).add("input", input).add("output", output)
-      .add("iterations", iterations).add("max_iterations", max_iterations).add("blocked", is_blocked).add("exhausted", is_exhausted).add("steps", steps_json())
+      .add("id", id)
+      .add("config", config)
+      .add("skill", skill)
+      .add("input", input)
+      .add("output", output)
+      .add("iterations", iterations)
+      .add("max_iterations", max_iterations)
+      .add("blocked", is_blocked)
+      .add("exhausted", is_exhausted)
+      .add("steps", steps_json())
       .text();
 }
 
 std::optional<Run> Run::from_json(std::string_view text) {
   const json::View object(text);
   if (!object["max_iterations"].unsigned_integer()) return std::nullopt;
-  Run run{object["id"].text(), object["config"].text(), object["skill"].text(), object["input"].text(), object["output"].string(),
-          object["iterations"].unsigned_integer().value_or(0), object["max_iterations"].unsigned_integer().value_or(0), object["blocked"].is_true(), object["exhausted"].is_true()};
+  Run run{object["id"].text(),
+          object["config"].text(),
+          object["skill"].text(),
+          object["input"].text(),
+          object["output"].string(),
+          object["iterations"].unsigned_integer().value_or(0),
+          object["max_iterations"].unsigned_integer().value_or(0),
+          object["blocked"].is_true(),
+          object["exhausted"].is_true()};
   for (const auto& [key, step] : object["steps"].items()) {
-    run.steps.push_back({step["skill"].text(), step["route"].text(), step["reason"].text(), step["at"].text()});
+    run.steps.push_back(
+        {step["skill"].text(), step["route"].text(), step["reason"].text(), step["at"].text()});
   }
   return run;
 }
 
 void Run::take_route(const Route& route, const std::string& reason, Instant now) {
   if (steps.size() == kMaxKeptSteps) steps.erase(steps.begin());
-  const Step& step = steps.emplace_back(Step{skill, route.id, clip(reason, kMaxReasonBytes), format_time(now)});
+  const Step& step =
+      steps.emplace_back(Step{skill, route.id, clip(reason, kMaxReasonBytes), format_time(now)});
   const std::string handed_over(last_characters(output.value_or(""), kHandedOverCharacters));
-  input = route.skill.empty() ? handed_over
-                              : fmt::format("Previous skill: {}\nRoute taken: {}\nReason: {}\n\nIts output:\n{}", step.skill, step.route, step.reason, handed_over);
+  input = route.skill.empty()
+              ? handed_over
+              : fmt::format("Previous skill: {}\nRoute taken: {}\nReason: {}\n\nIts output:\n{}",
+                            step.skill, step.route, step.reason, handed_over);
   output.reset();
   skill = route.skill;
   is_blocked = route.is_blocked;
 }
 
 void Run::resume(const std::string& answer) {
-  is_blocked = is_exhausted = false; iterations = 0;
+  is_blocked = is_exhausted = false;
+  iterations = 0;
   if (answer.empty()) return;
   // The skill runs again, because its output knew nothing of the answer.
   output.reset();
-  input = fmt::format("{}\n\nA person answered:\n{}", clip(input, kMaxInputBytes + kMaxAnswerBytes), answer);
+  input = fmt::format("{}\n\nA person answered:\n{}", clip(input, kMaxInputBytes + kMaxAnswerBytes),
+                      answer);
 }
 
 }  // namespace kite::skill_loop

@@ -37,8 +37,8 @@ struct Run {
   std::uint64_t iterations = 0;
   std::uint64_t max_iterations = 0;
   bool is_blocked = false;
- /// It failed by reaching `max_iterations`.
- bool is_exhausted = false;
+  /// It failed by reaching `max_iterations`.
+  bool is_exhausted = false;
   /// The newest, oldest first.
   std::vector<Step> steps;
 

@@ -1,12 +1,12 @@
 #include <array>
 
 #include "base/crypto.hpp"
+#include "base/text.hpp"
 #include "delivery/prompt.hpp"
 #include "event/variables.hpp"
 #include "manifest/document.hpp"
 #include "manifest/grants.hpp"
 #include "sinks/skill_loop/driver.hpp"
-#include "base/text.hpp"
 
 namespace kite {
 namespace {
@@ -15,7 +15,8 @@ using namespace skill_loop;
 
 constexpr std::size_t kRunIdBytes = 4;
 constexpr std::array<std::string_view, 2> kOverlaps{"skip", "wait"};
-constexpr std::string_view kDefaultPrompt = "{{ event.kitesummary }}\nEvent type: {{ event.type }}\nEvent id: {{ event.id }}";
+constexpr std::string_view kDefaultPrompt =
+    "{{ event.kitesummary }}\nEvent type: {{ event.type }}\nEvent id: {{ event.id }}";
 
 class SkillLoopSink final : public Sink {
  public:
@@ -30,10 +31,12 @@ class SkillLoopSink final : public Sink {
     if (setting["max_iterations"]) workflow_.max_iterations = setting["max_iterations"].count();
   }
 
-  SinkTraits traits() const override { return {.sync_each_verdict = true, .default_max_attempts = 1}; }
+  SinkTraits traits() const override { return {.sync_each_verdict = true}; }
 
   std::unique_ptr<Attempt> deliver(const Delivery& delivery, Done done) override {
-    Command command{.variables = event_variables(*delivery.event), .inherited = inherited_, .folder = folder_of(workflow_.path)};
+    Command command{.variables = event_variables(*delivery.event),
+                    .inherited = inherited_,
+                    .folder = folder_of(workflow_.path)};
     command.variables.emplace_back("KITE_IMPORTANCE", name_of(delivery.importance));
     Run first{.id = to_hex(random_bytes(kRunIdBytes)),
               .config = workflow_.path,
@@ -42,9 +45,11 @@ class SkillLoopSink final : public Sink {
               .max_iterations = workflow_.max_iterations};
     const bool overlaps = skips_overlaps_ && delivery.received_at < last_ended_at_;
     return std::make_unique<Driver>(
-        Driver::Setup{loop_, store_, workflow_, std::move(command), std::move(first), overlaps ? "it arrived before the previous run had ended" : ""},
+        Driver::Setup{loop_, store_, workflow_, std::move(command), std::move(first),
+                      overlaps ? "it arrived before the previous run had ended" : ""},
         delivery, [this, done = std::move(done)](Verdict verdict) {
-          if (verdict.kind != Verdict::Kind::skipped && verdict.kind != Verdict::Kind::unavailable) last_ended_at_ = loop_.now();
+          if (verdict.kind != Verdict::Kind::skipped && verdict.kind != Verdict::Kind::unavailable)
+            last_ended_at_ = loop_.now();
           done(std::move(verdict));
         });
   }
@@ -61,7 +66,8 @@ class SkillLoopSink final : public Sink {
 
 void check_sink(const Setting& sink, Diagnostics& diagnostics) {
   without_effect({"envelope"})(sink, diagnostics);
-  if (const Checked* file = sink["config"].file()) check_skill_exists(sink["entrypoint"], file->root["skills"], diagnostics);
+  if (const Checked* file = sink["config"].file())
+    check_skill_exists(sink["entrypoint"], file->root["skills"], diagnostics);
   if (sink["overlap"].text() == "skip" && sink["concurrency"].count() > 1) {
     diagnostics.error(sink["overlap"], R"(runs that never overlap need a "concurrency" of 1)");
   }
@@ -70,19 +76,24 @@ void check_sink(const Setting& sink, Diagnostics& diagnostics) {
 }  // namespace
 
 SinkKind skill_loop_sink() {
-  return {{.name = "skill_loop",
-           .help = "Runs a skill-loop workflow for each event. A failed run is retried only if `retry.max_attempts` is given.",
-           .fields = {{.name = "config", .type = types::file_of(workflow_type()) | authority::over(Power::executor),
-                       .help = "The workflow's YAML file.", .required = true},
-                      prompt_option("The first skill's input. Without it, the event's summary, type and id."),
-                      grant_option(),
-                      {"entrypoint", types::word(), "In place of the workflow's `default_entrypoint`."},
-                      {"max_iterations", types::count(1) | authority::amount(), "In place of the workflow's."},
-                      {"overlap", types::choice(kOverlaps) | authority::amount(Power::gate),
-                       "What becomes of an event that arrives during a run.", R"("wait")"}},
-           .check = check_sink,
-           .power = Power::executor},
-          open_sink<SkillLoopSink>};
+  return {
+      {.name = "skill_loop",
+       .help = "Runs a skill-loop workflow for each event.",
+       .fields = {{.name = "config",
+                   .type = types::file_of(workflow_type()) | authority::over(Power::executor),
+                   .help = "The workflow's YAML file.",
+                   .required = true},
+                  prompt_option(
+                      "The first skill's input. Without it, the event's summary, type and id."),
+                  grant_option(),
+                  {"entrypoint", types::word(), "In place of the workflow's `default_entrypoint`."},
+                  {"max_iterations", types::count(1) | authority::amount(),
+                   "In place of the workflow's."},
+                  {"overlap", types::choice(kOverlaps) | authority::amount(Power::gate),
+                   "What becomes of an event that arrives during a run.", R"("wait")"}},
+       .check = check_sink,
+       .power = Power::executor},
+      open_sink<SkillLoopSink>};
 }
 
 }  // namespace kite

@@ -64,7 +64,8 @@ std::string random_bytes(std::size_t count) {
   return bytes;
 }
 
-std::string uuid_of(std::string_view bytes) { std::string hex = to_hex(bytes.substr(0, 16));
+std::string uuid_of(std::string_view bytes) {
+  std::string hex = to_hex(bytes.substr(0, 16));
   // Version 4, and the variant of RFC 9562.
   hex[12] = '4';
   hex[16] = "89ab"[hex[16] % 4];

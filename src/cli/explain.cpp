@@ -16,7 +16,10 @@ namespace {
 class Explainer {
  public:
   Explainer(const Manifest& manifest, const Arguments& arguments)
-      : manifest_(manifest), trial_(manifest, foreground_.loop), as_json_(arguments.has("--json")), origin_(arguments.text("--origin")) {}
+      : manifest_(manifest),
+        trial_(manifest, foreground_.loop),
+        as_json_(arguments.has("--json")),
+        origin_(arguments.text("--origin")) {}
 
   void explain(const EventPtr& event, const PastRun* past) {
     const auto [result, trace] =
@@ -60,7 +63,7 @@ class Explainer {
   ForegroundLoop foreground_;
   Trial trial_;
   bool as_json_;
- std::optional<std::string> origin_;
+  std::optional<std::string> origin_;
   bool is_first_ = true;
 };
 
@@ -113,7 +116,8 @@ Command explain_command() {
            manifest_flag(),
            {"--seq", "SEQ", "Take this event from the queue instead"},
            {"--queue", "FILE", "With --seq: use this queue"},
-           {"--origin", "NAME", "As if this source of the manifest had brought it"}, serve_flag(),
+           {"--origin", "NAME", "As if this source of the manifest had brought it"},
+           serve_flag(),
            {"--json", "", "Print a line of JSON for each event"}},
           explain};
 }

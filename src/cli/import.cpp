@@ -18,7 +18,8 @@ namespace {
 using json::Kind;
 using json::View;
 
-constexpr std::array<std::string_view, 5> kUsedSections{"kortix_version", "project", "env", "triggers", "agents"};
+constexpr std::array<std::string_view, 5> kUsedSections{"kortix_version", "project", "env",
+                                                        "triggers", "agents"};
 constexpr std::array<std::string_view, 4> kYes{"true", "1", "yes", "on"};
 constexpr std::array<std::string_view, 4> kNo{"false", "0", "no", "off"};
 constexpr std::size_t kMaxSlugBytes = 128;
@@ -30,15 +31,18 @@ View either_of(View object, std::string_view name, std::string_view alias) {
 /// Turns a Kortix manifest's triggers into sources, routes and sinks. It reads only what they need.
 class KortixImport {
  public:
-  KortixImport(const Document& document, std::string command) : document_(document), root_(document.json), command_(std::move(command)) {}
+  KortixImport(const Document& document, std::string command)
+      : document_(document), root_(document.json), command_(std::move(command)) {}
 
   /// Throws a DocumentError that lists everything that is wrong.
   std::string manifest(const std::string& fallback_name) {
     const View version = root_["kortix_version"];
     if (!root_.is(Kind::object)) refuse(root_, "expected a Kortix manifest");
-    if (version.has_value() && version.unsigned_integer() != 1) refuse(version, "kite reads only kortix_version 1");
+    if (version.has_value() && version.unsigned_integer() != 1)
+      refuse(version, "kite reads only kortix_version 1");
     for (const std::string_view section : {"triggers", "agents"}) {
-      if (root_[section].has_value() && !root_[section].is(Kind::array)) refuse(root_[section], fmt::format("{} must be a list", section));
+      if (root_[section].has_value() && !root_[section].is(Kind::array))
+        refuse(root_[section], fmt::format("{} must be a list", section));
     }
     for (const json::Child& trigger : root_["triggers"].items()) {
       if (is_enabled(trigger.value)) add_trigger(trigger.value);
@@ -46,9 +50,14 @@ class KortixImport {
     const std::string name = root_["project"]["name"].text();
     json::Object manifest = json::Object().add("name", name.empty() ? fallback_name : name);
     add_env(manifest);
-    if (slugs_.empty() && errors_.empty()) refuse(root_, "it has no enabled trigger, so there is nothing to run");
+    if (slugs_.empty() && errors_.empty())
+      refuse(root_, "it has no enabled trigger, so there is nothing to run");
     if (!errors_.empty()) throw DocumentError("{}", join(errors_, "\n"));
-    return json::indent(manifest.add("sources", sources_).add("routes", routes_).add("sinks", sinks_).text()) + "\n";
+    return json::indent(manifest.add("sources", sources_)
+                            .add("routes", routes_)
+                            .add("sinks", sinks_)
+                            .text()) +
+           "\n";
   }
 
   std::vector<std::string> left_out() const {
@@ -77,7 +86,8 @@ class KortixImport {
   }
 
   /// Adds a value that the trigger has under either name.
-  void carry(View trigger, std::string_view name, std::string_view alias, const Type& type, json::Object& to, bool is_required) {
+  void carry(View trigger, std::string_view name, std::string_view alias, const Type& type,
+             json::Object& to, bool is_required) {
     const View value = either_of(trigger, name, alias);
     if (value.has_value()) {
       check(value, name, type);
@@ -90,7 +100,8 @@ class KortixImport {
   bool is_enabled(View trigger) {
     const View flag = trigger["enabled"];
     const std::string word = to_lower(trim(flag.string().value_or(std::string(flag.raw()))));
-    const bool is_off = flag.is(Kind::number) ? std::is_eq(json::compare_numbers(flag, View("0"))) : is_one_of(word, kNo);
+    const bool is_off = flag.is(Kind::number) ? std::is_eq(json::compare_numbers(flag, View("0")))
+                                              : is_one_of(word, kNo);
     if (flag.has_value() && !flag.is(Kind::number) && !is_off && !is_one_of(word, kYes)) {
       refuse(flag, "enabled: expected true or false, yes or no, on or off, or a number");
     }
@@ -100,17 +111,24 @@ class KortixImport {
 
   void add_trigger(View trigger) {
     const std::string slug = trigger["slug"].text();
-    if (slug.empty() || slug.size() > kMaxSlugBytes || slug.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") != std::string::npos) {
+    if (slug.empty() || slug.size() > kMaxSlugBytes ||
+        slug.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") != std::string::npos) {
       refuse(trigger, R"(the trigger needs a "slug" of lower-case letters, digits, - and _)");
       return;
     }
-    if (!slugs_.insert(slug).second) refuse(trigger["slug"], fmt::format(R"(another trigger has the slug "{}")", slug));
+    if (!slugs_.insert(slug).second)
+      refuse(trigger["slug"], fmt::format(R"(another trigger has the slug "{}")", slug));
     sources_.add(source_for(trigger, slug));
-    routes_.add(json::Object().add("match", json::Object().add("origin", slug)).add("to", std::vector{slug}));
-    json::Object sink = json::Object().add("name", slug).add("type", "exec").add("command", command_);
+    routes_.add(json::Object()
+                    .add("match", json::Object().add("origin", slug))
+                    .add("to", std::vector{slug}));
+    json::Object sink =
+        json::Object().add("name", slug).add("type", "exec").add("command", command_);
     carry(trigger, "prompt", "prompt_template", types::text(), sink, true);
-    carry(trigger, "session_mode", "sessionMode", types::choice(std::array<std::string_view, 2>{"fresh", "reuse"}), sink, false);
-    sinks_.add(sink.add("env", grant_for(either_of(trigger, "agent", "agent_name").string().value_or("default"))));
+    carry(trigger, "session_mode", "sessionMode",
+          types::choice(std::array<std::string_view, 2>{"fresh", "reuse"}), sink, false);
+    sinks_.add(sink.add(
+        "env", grant_for(either_of(trigger, "agent", "agent_name").string().value_or("default"))));
   }
 
   json::Object source_for(View trigger, const std::string& slug) {
@@ -122,10 +140,14 @@ class KortixImport {
       const bool is_once = either_of(trigger, "run_at", "runAt").has_value();
       const auto make = is_once ? Schedule::once : Schedule::cron;
       carry(trigger, is_once ? "run_at" : "cron", is_once ? "runAt" : "schedule",
-            types::parsed_text("schedule", [make](const std::string& text) { make(text, "UTC"); }), source, true);
-      if (!trigger["timezone"].equals("")) carry(trigger, "timezone", "timezone", types::parsed_text("zone", Schedule::check_zone), source, false);
+            types::parsed_text("schedule", [make](const std::string& text) { make(text, "UTC"); }),
+            source, true);
+      if (!trigger["timezone"].equals(""))
+        carry(trigger, "timezone", "timezone", types::parsed_text("zone", Schedule::check_zone),
+              source, false);
     } else {
-      refuse(trigger["type"].has_value() ? trigger["type"] : trigger, R"(the trigger's "type" must be cron or webhook)");
+      refuse(trigger["type"].has_value() ? trigger["type"] : trigger,
+             R"(the trigger's "type" must be cron or webhook)");
     }
     return source;
   }
@@ -143,7 +165,8 @@ class KortixImport {
 
   void add_env(json::Object& manifest) {
     json::Object env;
-    for (const std::string_view name : {"required", "optional"}) carry(root_["env"], name, name, types::list(types::secret_name()), env, false);
+    for (const std::string_view name : {"required", "optional"})
+      carry(root_["env"], name, name, types::list(types::secret_name()), env, false);
     if (env.text() != "{}") manifest.add("env", env);
   }
 
@@ -167,16 +190,20 @@ Document read_kortix(const std::string& path) {
 
 int import_kortix(const Arguments& arguments) {
   const std::string command = arguments.text("--exec").value_or("");
-  if (trim(command).empty()) throw UsageError("--exec is needed: the command that gets each prompt on stdin");
+  if (trim(command).empty())
+    throw UsageError("--exec is needed: the command that gets each prompt on stdin");
   const std::string path = arguments.text("FILE").value_or("");
   const Document document = read_kortix(path);
-  const std::string folder = std::filesystem::absolute(path).lexically_normal().parent_path().filename();
+  const std::string folder =
+      std::filesystem::absolute(path).lexically_normal().parent_path().filename();
   KortixImport importer(document, command);
   const std::string text = importer.manifest(folder.empty() ? "kortix" : folder);
   const Manifest manifest = Manifest::parse(text, "the result");
   for (const std::string& warning : manifest.warnings()) log::plain(log::Level::warn, warning);
-  if (const auto names = importer.left_out(); !names.empty()) log::plain(log::Level::info, "Sections left out: " + join(names, ", "));
-  if (!importer.disabled.empty()) log::plain(log::Level::info, "Disabled triggers left out: " + join(importer.disabled, ", "));
+  if (const auto names = importer.left_out(); !names.empty())
+    log::plain(log::Level::info, "Sections left out: " + join(names, ", "));
+  if (!importer.disabled.empty())
+    log::plain(log::Level::info, "Disabled triggers left out: " + join(importer.disabled, ", "));
   print(text);
   return 0;
 }
@@ -184,8 +211,10 @@ int import_kortix(const Arguments& arguments) {
 }  // namespace
 
 Command import_command() {
-  return {"import", "Print a manifest that runs a Kortix manifest's triggers here",
-          {{"FILE", "", "kortix.toml or kortix.yaml"}, {"--exec", "CMD", "The command that gets each prompt on stdin"}},
+  return {"import",
+          "Print a manifest that runs a Kortix manifest's triggers here",
+          {{"FILE", "", "kortix.toml or kortix.yaml"},
+           {"--exec", "CMD", "The command that gets each prompt on stdin"}},
           import_kortix};
 }
 

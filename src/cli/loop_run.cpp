@@ -3,13 +3,13 @@
 #include "base/crypto.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
+#include "base/text.hpp"
 #include "base/utf8.hpp"
 #include "cli/loop_runs.hpp"
 #include "cli/output.hpp"
 #include "cli/relay_events.hpp"
-#include "queue/location.hpp"
 #include "queue/changes.hpp"
-#include "base/text.hpp"
+#include "queue/location.hpp"
 
 namespace kite::cli {
 namespace {
@@ -18,7 +18,8 @@ constexpr std::size_t kPathDigestBytes = 4;
 
 /// The same for each run of one file.
 std::string name_for(const std::string& config) {
-  return "loop-" + std::filesystem::path(config).stem().native() + "-" + to_hex(sha256(config).substr(0, kPathDigestBytes));
+  return "loop-" + std::filesystem::path(config).stem().native() + "-" +
+         to_hex(sha256(config).substr(0, kPathDigestBytes));
 }
 
 json::Object sink_for(const std::string& config) {
@@ -29,40 +30,61 @@ json::Object sink_for(const std::string& config) {
 constexpr std::string_view kTypedPrompt = "{{ body.prompt }}";
 
 std::string request_event(const std::string& id, const std::string& prompt) {
-  return json::Object().add("specversion", "1.0").add("id", id).add("source", "/kite/loop").add("type", "com.kite.loop.run")
-      .add("data", json::Object().add("prompt", prompt)).text();
+  return json::Object()
+      .add("specversion", "1.0")
+      .add("id", id)
+      .add("source", "/kite/loop")
+      .add("type", "com.kite.loop.run")
+      .add("data", json::Object().add("prompt", prompt))
+      .text();
 }
 
 /// Runs the engine until `events`, and whatever else waits in the queue, can go no further.
-void drain(const json::Object& sink, const std::string& config, const std::string& queue_path, const std::string& events) {
+void drain(const json::Object& sink, const std::string& config, const std::string& queue_path,
+           const std::string& events) {
   const TemporaryFolder folder;
   write_file(folder.path() + "/events.json", events);
   Arguments arguments;
   arguments.add("--input", {folder.path() + "/events.json"});
   arguments.add("--queue", {queue_path});
   const json::Object prompted = json::Object(sink).add("prompt", kTypedPrompt);
-  relay_events({.manifest = Manifest::from_flags(json::Object().add("name", name_for(config)).add("sink", prompted).text()), .reports_input = false}, arguments);
+  relay_events({.manifest = Manifest::from_flags(
+                    json::Object().add("name", name_for(config)).add("sink", prompted).text()),
+                .reports_input = false},
+               arguments);
 }
 
 int report(const std::string& queue_path, const std::function<bool(const StoredRun&)>& is_ours) {
   const std::vector<StoredRun> runs = runs_in(queue_path);
   const auto ours = std::ranges::find_if(runs, is_ours);
   if (ours == runs.end()) throw Error("the run did not begin; it waits in {}", queue_path);
-  if (ours->is_running()) throw Error("run {0} is not finished; go on with: kite loop resume {0}", ours->run.id);
+  if (ours->is_running())
+    throw Error("run {0} is not finished; go on with: kite loop resume {0}", ours->run.id);
   if (ours->delivery.status == Status::delivered) {
-    for (const std::string_view line : split(trim(ours->run.input), '\n')) print(printable(line) + "\n");
+    for (const std::string_view line : split(trim(ours->run.input), '\n'))
+      print(printable(line) + "\n");
   }
   return ours->delivery.status == Status::delivered || ours->delivery.is_parked ? 0 : kFailed;
 }
 
-int stay_resident(json::Object sink, const std::string& config, const std::string& schedule, const Arguments& arguments) {
+int stay_resident(json::Object sink, const std::string& config, const std::string& schedule,
+                  const Arguments& arguments) {
   const std::string prompt = arguments.text("--prompt").value_or("");
-  const json::Object source = json::Object().add("name", "schedule").add("type", "cron").add("cron", schedule).add("timezone", "local");
+  const json::Object source = json::Object()
+                                  .add("name", "schedule")
+                                  .add("type", "cron")
+                                  .add("cron", schedule)
+                                  .add("timezone", "local");
   // An empty hole between two braces keeps the typed text from being a template.
   std::string literal = "{{ body.none }}";
   for (const char c : prompt) literal += c == '{' ? "{{{ body.none }}" : std::string(1, c);
   sink.add("overlap", "skip").add("prompt", literal);
-  return relay_events({Manifest::from_flags(json::Object().add("name", name_for(config)).add("sources", json::Array().add(source)).add("sink", sink).text())}, arguments);
+  return relay_events({Manifest::from_flags(json::Object()
+                                                .add("name", name_for(config))
+                                                .add("sources", json::Array().add(source))
+                                                .add("sink", sink)
+                                                .text())},
+                      arguments);
 }
 
 /// In a manifest's queue, what waits for its sinks would become dead letters.
@@ -70,7 +92,10 @@ void require_own_queue(const std::string& path) {
   if (!file_exists(path)) return;
   queue::Queue queue(path);
   for (const std::string& sink : queue::sink_names(queue, false)) {
-    if (sink != kOwnLoopSink) throw UsageError("{} is the queue of a manifest, with the sink {}; give the loop one of its own", path, sink);
+    if (sink != kOwnLoopSink)
+      throw UsageError(
+          "{} is the queue of a manifest, with the sink {}; give the loop one of its own", path,
+          sink);
   }
 }
 
@@ -79,33 +104,40 @@ int run(const Arguments& arguments) {
   const Checked file = check_file(given, skill_loop::workflow_type());
   const std::string config = std::filesystem::absolute(given).lexically_normal();
   const std::string prompt = arguments.text("--prompt").value_or("");
-  if (prompt.size() > skill_loop::kMaxInputBytes) throw UsageError("--prompt is longer than the limit of {} KiB", skill_loop::kMaxInputBytes / kKiB);
+  if (prompt.size() > skill_loop::kMaxInputBytes)
+    throw UsageError("--prompt is longer than the limit of {} KiB",
+                     skill_loop::kMaxInputBytes / kKiB);
   json::Object sink = sink_for(config);
   if (const auto skill = arguments.text("--entrypoint")) sink.add("entrypoint", skill);
   if (const auto limit = arguments.count("--max-iterations")) sink.add("max_iterations", limit);
   const auto stated = arguments.text("--queue");
   const std::string queue_path = stated ? *stated : queue::default_path(name_for(config));
   require_own_queue(queue_path);
-  if (const Setting& schedule = file.root["schedule"]) return stay_resident(sink, config, schedule.text(), arguments);
+  if (const Setting& schedule = file.root["schedule"])
+    return stay_resident(sink, config, schedule.text(), arguments);
   // The same command, given again after it was cut short, goes on and does not begin anew.
   const std::string request = to_hex(sha256(sink.text() + prompt).substr(0, kPathDigestBytes));
   for (const StoredRun& stored : runs_in(queue_path)) {
-    if (stored.is_running() && stored.delivery.event_id.starts_with(request)) return finish_in_foreground(stored);
+    if (stored.is_running() && stored.delivery.event_id.starts_with(request))
+      return finish_in_foreground(stored);
   }
   const std::string id = request + "-" + random_uuid();
   drain(sink, config, queue_path, request_event(id, prompt));
-  return report(queue_path, [&](const StoredRun& stored) { return stored.delivery.event_id == id; });
+  return report(queue_path,
+                [&](const StoredRun& stored) { return stored.delivery.event_id == id; });
 }
 
 }  // namespace
 
 int finish_in_foreground(const StoredRun& stored) {
   drain(sink_for(stored.run.config), stored.run.config, stored.queue_path, "");
-  return report(stored.queue_path, [&](const StoredRun& other) { return other.run.id == stored.run.id; });
+  return report(stored.queue_path,
+                [&](const StoredRun& other) { return other.run.id == stored.run.id; });
 }
 
 Command loop_run_command() {
-  return {"run", "Run a workflow in the foreground, or on its schedule if it has one",
+  return {"run",
+          "Run a workflow in the foreground, or on its schedule if it has one",
           {{"[CONFIG]", "", "The workflow (default: skill-loop.yml)"},
            {"--prompt", "TEXT", "The first skill's input"},
            {"--entrypoint", "SKILL", "Start here, in place of default_entrypoint"},

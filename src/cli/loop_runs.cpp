@@ -37,13 +37,15 @@ std::vector<StoredRun> runs_in(const std::string& queue_path) {
   if (!file_exists(queue_path)) return runs;
   queue::Queue queue(queue_path);
   for (queue::ProgressNote& note : queue::read_progress_notes(queue, "skill_loop")) {
-    if (auto run = skill_loop::Run::from_json(std::exchange(note.progress, {}))) runs.push_back({queue_path, std::move(note), std::move(*run)});
+    if (auto run = skill_loop::Run::from_json(std::exchange(note.progress, {})))
+      runs.push_back({queue_path, std::move(note), std::move(*run)});
   }
   return runs;
 }
 
 std::vector<StoredRun> find_runs(const Arguments& arguments) {
-  if (arguments.has("--queue") || arguments.has("--manifest")) return runs_in(find_queue(arguments));
+  if (arguments.has("--queue") || arguments.has("--manifest"))
+    return runs_in(find_queue(arguments));
   std::vector<StoredRun> all;
   for (const std::string& path : findable_queues()) {
     try {
@@ -52,16 +54,19 @@ std::vector<StoredRun> find_runs(const Arguments& arguments) {
       log::warn("{}", error.what());
     }
   }
-  std::ranges::stable_sort(all, std::greater(), [](const StoredRun& one) { return one.delivery.received_at; });
+  std::ranges::stable_sort(all, std::greater(),
+                           [](const StoredRun& one) { return one.delivery.received_at; });
   return all;
 }
 
 StoredRun find_run(const Arguments& arguments) {
   const std::string id = arguments.text("ID").value_or("");
   std::vector<StoredRun> runs = find_runs(arguments);
-  std::erase_if(runs, [&](const StoredRun& one) { return id.empty() || !one.run.id.starts_with(id); });
+  std::erase_if(runs,
+                [&](const StoredRun& one) { return id.empty() || !one.run.id.starts_with(id); });
   if (runs.empty()) throw Error("there is no run {}; kite loop ls lists them", id);
-  if (runs.size() > 1) throw Error("several runs begin with {}; give more of the id, or --queue", id);
+  if (runs.size() > 1)
+    throw Error("several runs begin with {}; give more of the id, or --queue", id);
   return std::move(runs.front());
 }
 

@@ -111,7 +111,7 @@ int relay_events(const Launch& launch, const Arguments& arguments) {
   for (const std::string& warning : launch.manifest.warnings())
     log::plain(log::Level::warn, warning);
   launch.manifest.require_variables();
- Overrides overrides = read_overrides(launch.manifest, arguments);
+  Overrides overrides = read_overrides(launch.manifest, arguments);
   overrides.on_listening = launch.on_listening;
   QueueChoice queue(launch, arguments);
   const ServiceManager service_manager;

@@ -16,8 +16,8 @@ struct Launch {
   /// A second copy uses a throw-away queue, and is not refused.
   bool tolerates_second_copy = false;
   std::function<void(const ListenAddress&)> on_listening;
- /// With `--input`: log the counts, and make the exit status of them.
- bool reports_input = true;
+  /// With `--input`: log the counts, and make the exit status of them.
+  bool reports_input = true;
 };
 
 /// `flags`, and those that every such command has.

@@ -16,7 +16,9 @@ std::vector<std::string> warnings_of(const Manifest& manifest) {
     const Setting& names = manifest.file().root["env"][need];
     const std::vector<std::string> missing = missing_variables(names);
     if (missing.empty()) continue;
-    warnings.push_back(fmt::format("{}: warning: {}: not set here: {}", manifest.file().place_of(names), names.path(), join(missing, ", ")));
+    warnings.push_back(fmt::format("{}: warning: {}: not set here: {}",
+                                   manifest.file().place_of(names), names.path(),
+                                   join(missing, ", ")));
   }
   return warnings;
 }

@@ -224,7 +224,12 @@ void Lane::conclude(Ticket ticket, Verdict verdict) {
   if (verdict.kind == Verdict::Kind::parked) {
     outage_.end();
     for (const Delivery& delivery : deliveries) {
-      note({.seq = delivery.seq, .status = Status::ready, .attempts = delivery.attempt - 1, .reason = verdict.reason, .at = clock_.now(), .is_parked = true});
+      note({.seq = delivery.seq,
+            .status = Status::ready,
+            .attempts = delivery.attempt - 1,
+            .reason = verdict.reason,
+            .at = clock_.now(),
+            .is_parked = true});
     }
     return;
   }
@@ -296,8 +301,9 @@ void Lane::note(DeliveryUpdate update) {
     ++(update.status == Status::delivered ? stats_.delivered
        : update.status == Status::failed  ? stats_.dead_letters
                                           : stats_.filtered);
-}
- if (update.leaves_lane()) { ++unrecorded_;
+  }
+  if (update.leaves_lane()) {
+    ++unrecorded_;
     backlog_.finish(update.seq);
   }
   updates_.push_back(std::move(update));

@@ -33,8 +33,9 @@ class Lane final : SinkHost, Pinned {
   /// The ledger has new waiting events, from `lowest` on.
   void wake(Seq lowest);
 
-  /// These no longer wait in the ledger. Unless it `ends_attempts`, one under way goes on, but none follows it.
- void discard(const std::vector<Seq>& seqs, bool ends_attempts = false);
+  /// These no longer wait in the ledger. Unless it `ends_attempts`, one under way goes on, but none
+  /// follows it.
+  void discard(const std::vector<Seq>& seqs, bool ends_attempts = false);
   void reopen() { sink_->reopen(); }
 
   /// For a reload: while paused it starts no attempt, and those under way count as usual.

@@ -9,7 +9,8 @@ namespace {
 Authority timeout_authority() {
   Authority timeout = authority::amount();
   timeout.stated = [](const Setting& sink) -> std::optional<Direction> {
-    if (sink["type"].text() != "exec" && sink["timeout"].duration() > Millis(30'000)) return {};
+    const bool runs_commands = sink["type"].text() == "exec" || sink["type"].text() == "skill_loop";
+    if (!runs_commands && sink["timeout"].duration() > Millis(30'000)) return {};
     return Direction::narrowing;
   };
   return timeout;
@@ -35,8 +36,7 @@ Policy::Policy(const Setting& sink, const SinkTraits& traits)
       waits_for_consumer(traits.waits_for_consumer || traits.cancel_at_stop),
       cancel_at_stop(traits.cancel_at_stop),
       envelope(traits.needs_envelope || sink["envelope"].flag()) {
-  if (!sink["retry"]["max_attempts"].given()) max_attempts = traits.default_max_attempts.value_or(max_attempts);
- if (sink["order_by"]) order_by.emplace(sink["order_by"].texts());
+  if (sink["order_by"]) order_by.emplace(sink["order_by"].texts());
   if (const Setting& given = sink["debounce"]) {
     debounce = {Key(given["key"].texts()), given["quiet"].duration(),
                 given["max_wait"] ? std::optional(given["max_wait"].duration()) : std::nullopt};
@@ -49,12 +49,9 @@ Policy::Policy(const Setting& sink, const SinkTraits& traits)
 }
 
 Options lane_options() {
-  // Some sinks have a lower default of their own.
-  Authority attempts = authority::amount(Power::delivery);
-  attempts.stated = nullptr;
   const Type retry = types::object(
       "Retry",
-      {{"max_attempts", types::count(1, 1'000'000) | attempts,
+      {{"max_attempts", types::count(1, 1'000'000) | authority::amount(Power::delivery),
         "Counting the first. Then a dead letter.", "5"},
        {"initial_interval", types::duration(Millis(0)), "The wait after the first failure.",
         R"("1s")"},

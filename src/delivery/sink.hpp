@@ -39,9 +39,9 @@ struct Verdict {
     rejected,
     /// The other side took it and chose to do nothing. It is recorded as filtered.
     skipped,
- /// It waits in the queue for a person, and holds up no other event.
- parked,
-};
+    /// It waits in the queue for a person, and holds up no other event.
+    parked,
+  };
 
   Kind kind;
   /// The answer or the error, for the event's story. It must hold no secret.
@@ -57,7 +57,7 @@ struct Verdict {
   static Verdict failed(std::string why) { return {Kind::failed, std::move(why)}; }
   static Verdict rejected(std::string why) { return {Kind::rejected, std::move(why)}; }
   static Verdict parked(std::string why) { return {Kind::parked, std::move(why)}; }
- static Verdict skipped(std::string why) { return {Kind::skipped, std::move(why)}; }
+  static Verdict skipped(std::string why) { return {Kind::skipped, std::move(why)}; }
 };
 
 /// Takes an attempt's verdict. Call it on the loop, at once or later; only the first call counts.
@@ -89,8 +89,8 @@ struct SinkTraits {
   bool waits_for_consumer = false;
   /// An attempt lasts until someone gets round to it, so a stop does not wait for it.
   bool cancel_at_stop = false;
- /// In place of the default of `retry.max_attempts`.
- std::optional<unsigned> default_max_attempts;
+  /// In place of the default of `retry.max_attempts`.
+  std::optional<unsigned> default_max_attempts;
 };
 
 /// Where events go. Its constructor opens it, and may throw an Error; its destructor closes it.
@@ -134,8 +134,8 @@ struct SinkContext {
   /// Other sinks are running, so trouble that shows later must make this one unavailable, not end
   /// kite.
   bool is_reload = false;
- /// Random, and the same at every start on this queue.
- std::string queue_id;
+  /// Random, and the same at every start on this queue.
+  std::string queue_id;
 };
 
 enum class StdioUse {

@@ -54,7 +54,8 @@ class Admission {
                            : "";
     if (!duplicate.empty()) {
       // The prepared one stays as it is, because this transaction may be tried again.
-      Passage cut_short({.seq = record.seq, .event = record.event, .received_at = now_, .origin = record.origin});
+      Passage cut_short(
+          {.seq = record.seq, .event = record.event, .received_at = now_, .origin = record.origin});
       cut_short.filtered_by = std::move(duplicate);
       return Receipt{Receipt::Kind::stored, record.seq, appender_.add_concluded(cut_short, entry)};
     }

@@ -42,7 +42,8 @@ Engine::Engine(Loop& loop, Manifest manifest, std::unique_ptr<queue::Queue> queu
                 .host = *this,
                 .stored_client_id = client_id_,
                 .count = [this](std::string_view counter) { counters_.add(counter); },
-                .gateway = &gateway_, .store = &source_notes_},
+                .gateway = &gateway_,
+                .store = &source_notes_},
                overrides_.input) {
   try {
     control_.emplace(loop, queue::control_socket_path(queue_path_),
@@ -152,9 +153,14 @@ void Engine::changed(const queue::Change& change, const queue::Changed& result) 
   if (result.done.empty()) return;
   const bool is_flush = change.kind == queue::Change::Kind::flush;
   const bool is_stop = change.kind == queue::Change::Kind::stop;
-  log::info("{} {}", is_flush ? "flushed" : is_stop ? "stopped the delivery of" : "replayed", plural(result.done.size(), "event"));
+  log::info("{} {}",
+            is_flush  ? "flushed"
+            : is_stop ? "stopped the delivery of"
+                      : "replayed",
+            plural(result.done.size(), "event"));
   for (Lane* lane : lanes_.all()) {
-    if ((is_flush || is_stop) && change.sink.value_or(lane->name()) == lane->name()) lane->discard(result.done, is_stop);
+    if ((is_flush || is_stop) && change.sink.value_or(lane->name()) == lane->name())
+      lane->discard(result.done, is_stop);
   }
   for (const Seq seq : result.no_longer_waiting) tell_sources(seq);
   wake_lanes(*std::min_element(result.done.begin(), result.done.end()));

@@ -10,10 +10,10 @@
 #include "engine/enricher.hpp"
 #include "engine/intake.hpp"
 #include "engine/lanes.hpp"
+#include "engine/source_notes.hpp"
 #include "engine/sources.hpp"
 #include "engine/sweeper.hpp"
 #include "queue/changes.hpp"
-#include "engine/source_notes.hpp"
 
 namespace kite {
 
@@ -120,7 +120,7 @@ class Engine final : SourceHost, Pinned {
   Gateway gateway_;
   Lanes lanes_;
   SourceNotes source_notes_{storage_};
- Sources sources_;
+  Sources sources_;
   std::optional<ControlServer> control_;
   std::optional<std::string> admin_address_;
   std::optional<AdminServer> admin_;

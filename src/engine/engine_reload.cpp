@@ -85,7 +85,7 @@ void Engine::reload(const std::function<Manifest()>& load) {
   try {
     Manifest next = load();
     check_reloadable(manifest_, next);
- next.require_variables();
+    next.require_variables();
     for (const std::string& warning : next.warnings()) log::warn("{}", warning);
     next_manifest_ = std::move(next);
   } catch (const Error& error) {

@@ -8,11 +8,12 @@
 
 namespace kite {
 
-Lanes::Lanes(Loop& loop, queue::Storage& storage, Gateway& gateway, std::string queue_id, OnOutcomes on_outcomes,
-             Lane::Listener listener)
+Lanes::Lanes(Loop& loop, queue::Storage& storage, Gateway& gateway, std::string queue_id,
+             OnOutcomes on_outcomes, Lane::Listener listener)
     : loop_(loop),
       storage_(storage),
-      gateway_(gateway), queue_id_(std::move(queue_id)),
+      gateway_(gateway),
+      queue_id_(std::move(queue_id)),
       on_outcomes_(std::move(on_outcomes)),
       listener_(std::move(listener)) {}
 
@@ -23,8 +24,8 @@ void Lanes::open(const NamedSetting& sink) {
       sink.name, *sink.setting, loop_, stored_ledger(storage_, sink.name, on_outcomes_),
       [&](SinkHost& host) {
         return kind_of(sink_kinds(), *sink.setting)
-            .open(*sink.setting,
-                  {loop_, host, *entry.store, sink.name, *entry.feed, gateway_, has_started_, queue_id_});
+            .open(*sink.setting, {loop_, host, *entry.store, sink.name, *entry.feed, gateway_,
+                                  has_started_, queue_id_});
       },
       listener_);
   entries_.push_back(std::move(entry));

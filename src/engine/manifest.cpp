@@ -8,10 +8,10 @@
 #include "filters/stages.hpp"
 #include "json/build.hpp"
 #include "json/compare.hpp"
+#include "manifest/grants.hpp"
 #include "queue/location.hpp"
 #include "sinks/registry.hpp"
 #include "sources/source.hpp"
-#include "manifest/grants.hpp"
 
 namespace kite {
 namespace {
@@ -152,7 +152,8 @@ Type declare_manifest() {
         .help = "Names the queue, and this client at the relay.",
         .required = true},
        {"sources", sources_type(), "Where events come from.", R"([{"type": "relay"}])"},
-       env_option(), subscriptions_option(),
+       env_option(),
+       subscriptions_option(),
        filters_option(),
        enrichment_option(),
        scoring_option(),
@@ -234,7 +235,8 @@ Manifest Manifest::from_flags(const std::string& text) {
 
 void Manifest::require_variables() const {
   const std::vector<std::string> missing = missing_variables((*root_)["env"]["required"]);
-  if (!missing.empty()) throw UsageError("env.required names variables that are not set: {}", join(missing, ", "));
+  if (!missing.empty())
+    throw UsageError("env.required names variables that are not set: {}", join(missing, ", "));
 }
 
 std::string Manifest::queue_path() const {

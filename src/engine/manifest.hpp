@@ -45,8 +45,8 @@ class Manifest {
     return (*root_)["queue"]["path"].optional_text();
   }
   std::string queue_path() const;
- /// Throws a UsageError that lists what `env.required` names and the environment lacks.
- void require_variables() const;
+  /// Throws a UsageError that lists what `env.required` names and the environment lacks.
+  void require_variables() const;
   std::optional<std::string> admin_address() const {
     return (*root_)["admin"]["listen"].optional_text();
   }

@@ -11,14 +11,18 @@ class SourceNotes final : public SourceStore {
 
   void read_note(const std::string& source, std::function<void(std::string)> done) override {
     // As a write, so that it sees a save that is still on its way.
-    storage_.write([source](queue::Queue& queue) { return queue.state(kOwner, source).value_or(""); }, std::move(done));
+    storage_.write(
+        [source](queue::Queue& queue) { return queue.state(kOwner, source).value_or(""); },
+        std::move(done));
   }
 
   void save_note(const std::string& source, std::string note) override {
-    storage_.write([source, note = std::move(note)](queue::Queue& queue) {
-      queue.set_state(kOwner, source, note);
-      return true;
-    }, [](bool) {});
+    storage_.write(
+        [source, note = std::move(note)](queue::Queue& queue) {
+          queue.set_state(kOwner, source, note);
+          return true;
+        },
+        [](bool) {});
   }
 
  private:

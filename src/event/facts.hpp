@@ -16,14 +16,15 @@ inline constexpr std::string_view kGithubPrefix = "com.github.";
 /// The event must outlive it.
 class Facts {
  public:
-  explicit Facts(const Event& event, std::string origin = {}) : event_(&event), origin_(std::move(origin)) {}
+  explicit Facts(const Event& event, std::string origin = {})
+      : event_(&event), origin_(std::move(origin)) {}
 
   const Event& event() const { return *event_; }
 
   /// The name of the source that brought it.
- const std::string& origin() const { return origin_; }
+  const std::string& origin() const { return origin_; }
 
- /// The type without GitHub's action: `com.github.pull_request`.
+  /// The type without GitHub's action: `com.github.pull_request`.
   std::string_view short_type() const;
   /// The type with GitHub's action: `com.github.pull_request.opened`.
   const std::string& long_type();
@@ -38,7 +39,7 @@ class Facts {
 
  private:
   const Event* event_;
- std::string origin_;
+  std::string origin_;
   std::optional<std::string> long_type_;
   std::optional<std::string> actor_;
   std::optional<std::string> ref_;

@@ -51,8 +51,8 @@ struct Record {
   std::string reason;
   /// A JSON object, or empty.
   std::string enrichment;
- /// The name of the source that brought it.
- std::string origin;
+  /// The name of the source that brought it.
+  std::string origin;
 
   std::size_t bytes() const { return (event ? event->bytes().size() : 0) + enrichment.size(); }
 };

@@ -77,10 +77,11 @@ std::vector<std::string> environment_for(const Command& command) {
     const std::string_view text = *entry;
     const std::string_view name = text.substr(0, text.find('='));
     const bool is_outdated = name == "PWD" && !command.folder.empty();
-    if (!is_outdated && (!command.inherited || is_one_of(name, *command.inherited))) entries.emplace_back(text);
+    if (!is_outdated && (!command.inherited || is_one_of(name, *command.inherited)))
+      entries.emplace_back(text);
   }
   for (const auto& [name, value] : command.variables) {
-const std::string prefix = name + "=";
+    const std::string prefix = name + "=";
     std::erase_if(entries, [&](const std::string& entry) { return entry.starts_with(prefix); });
     entries.push_back(prefix + value);
   }
@@ -95,7 +96,8 @@ std::vector<char*> pointers_to(std::vector<std::string>& texts) {
   return pointers;
 }
 
-pid_t spawn(Command& command, const Fd& input, const Fd& output, const Fd& errors) { std::vector<std::string> variables = environment_for(command);
+pid_t spawn(Command& command, const Fd& input, const Fd& output, const Fd& errors) {
+  std::vector<std::string> variables = environment_for(command);
   const std::vector<char*> envp = pointers_to(variables);
   const std::vector<char*> argv = pointers_to(command.arguments);
 
@@ -104,8 +106,9 @@ pid_t spawn(Command& command, const Fd& input, const Fd& output, const Fd& error
   posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
   if (output) posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
   if (errors) posix_spawn_file_actions_adddup2(&actions, errors.get(), STDERR_FILENO);
- if (!command.folder.empty()) posix_spawn_file_actions_addchdir_np(&actions, command.folder.c_str());
- posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+  if (!command.folder.empty())
+    posix_spawn_file_actions_addchdir_np(&actions, command.folder.c_str());
+  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
 
   // kite ignores SIGPIPE, and a command must not inherit that.
   posix_spawnattr_t attributes;
@@ -136,12 +139,15 @@ std::string Exit::describe() const {
 }
 
 Child::Child(Loop& loop, Command command, std::function<void(Exit)> on_exit)
-    : loop_(loop), max_output_bytes_(command.max_output_bytes), on_exit_(std::move(on_exit)), on_output_(command.on_output) {
+    : loop_(loop),
+      max_output_bytes_(command.max_output_bytes),
+      on_exit_(std::move(on_exit)),
+      on_output_(command.on_output) {
   auto& reaper = loop.service<Reaper>();
   const Fd its_output = max_output_bytes_ || on_output_ ? open_pipe(output_) : Fd();
   const Fd its_errors = on_output_ ? open_pipe(errors_) : Fd();
   pid_ = spawn(command, filled_input(command.input), its_output, its_errors);
-reaper.expect(pid_, [this](int status) { exited(status); });
+  reaper.expect(pid_, [this](int status) { exited(status); });
 }
 
 Child::~Child() {
@@ -176,7 +182,8 @@ void Child::read_from(Pipe& pipe) {
   for (int reads = 0; pipe.ours && reads < kMaxReads; ++reads) {
     const ssize_t count = read(pipe.ours.get(), buffer.data(), buffer.size());
     if (count < 0 && (errno == EAGAIN || errno == EINTR)) return;
-    const std::string_view bytes(buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+    const std::string_view bytes(buffer.data(),
+                                 static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
     if (!on_output_) {
       exit_.output += bytes;
       exit_.output_too_large = exit_.output.size() > max_output_bytes_;
@@ -195,7 +202,7 @@ void Child::exited(int wait_status) {
     read_from(*pipe);
     pipe->close();
   }
-if (WIFEXITED(wait_status)) exit_.status = WEXITSTATUS(wait_status);
+  if (WIFEXITED(wait_status)) exit_.status = WEXITSTATUS(wait_status);
   if (WIFSIGNALED(wait_status)) exit_.signal = WTERMSIG(wait_status);
   std::exchange(on_exit_, nullptr)(std::move(exit_));
 }

@@ -63,7 +63,10 @@ class Child : Pinned {
     Fd ours;
     std::optional<FdWatch> watch;
 
- void close() { watch.reset(); ours.close(); }
+    void close() {
+      watch.reset();
+      ours.close();
+    }
   };
 
   /// Returns the command's end of it.
@@ -77,8 +80,8 @@ class Child : Pinned {
   std::function<void(Exit)> on_exit_;
   pid_t pid_ = 0;
   std::function<void(int, std::string_view)> on_output_;
- Pipe output_{STDOUT_FILENO};
- Pipe errors_{STDERR_FILENO};
+  Pipe output_{STDOUT_FILENO};
+  Pipe errors_{STDERR_FILENO};
   Exit exit_;
   std::unique_ptr<Timer> kill_timer_;
 };

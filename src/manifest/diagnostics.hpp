@@ -47,7 +47,7 @@ class Diagnostics {
   }
 
   std::size_t count(Severity severity) const;
- const std::vector<Diagnostic>& all() const { return all_; }
+  const std::vector<Diagnostic>& all() const { return all_; }
 
   /// `kite.json:3:12: error: sink.type: ...`, in the order of the file.
   std::vector<std::string> lines(const Document& document) const;

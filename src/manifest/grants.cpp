@@ -19,14 +19,19 @@ Type names_type() {
 bool is_within(const Setting& narrower, const Setting& wider) {
   const auto these = granted_names(narrower);
   const auto those = granted_names(wider);
-  return !those || (these && std::ranges::all_of(*these, [&](const std::string& name) { return is_one_of(name, *those); }));
+  return !those || (these && std::ranges::all_of(*these, [&](const std::string& name) {
+                      return is_one_of(name, *those);
+                    }));
 }
 
 }  // namespace
 
 Option grant_option() {
-  return {"env", types::either(names_type(), types::choice(kWholeGrants)) | Authority{.power = Power::environment, .is_within = is_within},
-          "Which of kite's variables it gets, besides `PATH`, `HOME` and those of the event.", R"("all")"};
+  return {"env",
+          types::either(names_type(), types::choice(kWholeGrants)) |
+              Authority{.power = Power::environment, .is_within = is_within},
+          "Which of kite's variables it gets, besides `PATH`, `HOME` and those of the event.",
+          R"("all")"};
 }
 
 std::optional<std::vector<std::string>> granted_names(const Setting& grant) {
@@ -39,14 +44,17 @@ std::optional<std::vector<std::string>> granted_names(const Setting& grant) {
 Option env_option() {
   return {"env",
           types::object("Env", {{"required", names_type(), "kite does not start without these."},
-                                {"optional", names_type(), "`kite validate` says which of these are missing."}}) |
+                                {"optional", names_type(),
+                                 "`kite validate` says which of these are missing."}}) |
               authority::over(Power::environment),
           "The environment variables that the manifest's commands use.", "{}"};
 }
 
 std::vector<std::string> missing_variables(const Setting& names) {
   std::vector<std::string> missing = names.texts();
-  std::erase_if(missing, [](const std::string& name) { return environment(name) || environment(name + "_FILE"); });
+  std::erase_if(missing, [](const std::string& name) {
+    return environment(name) || environment(name + "_FILE");
+  });
   return missing;
 }
 

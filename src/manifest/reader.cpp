@@ -181,7 +181,8 @@ class SettingReader {
         }
         return value.is(json::Kind::object);
       case Kind::object:
-        if (value.is(json::Kind::object)) read_fields(value, type.fields, type.unknown_keys, setting);
+        if (value.is(json::Kind::object))
+          read_fields(value, type.fields, type.unknown_keys, setting);
         return value.is(json::Kind::object);
       case Kind::variant: return false;
       case Kind::either: return convert(value, type.alternative_for(value), setting);
@@ -259,7 +260,8 @@ class SettingReader {
     if (variant->check) variant->check(setting, diagnostics_);
   }
 
-  void read_fields(json::View value, const Options& fields, Type::UnknownKeys policy, Setting& setting) {
+  void read_fields(json::View value, const Options& fields, Type::UnknownKeys policy,
+                   Setting& setting) {
     std::vector<json::Child> given(fields.size());
     for (const json::Child& member : value.members()) {
       const std::string key = member.key.text();
@@ -290,11 +292,14 @@ class SettingReader {
     }
   }
 
-  void report_unknown(json::View key, const Options& fields, Type::UnknownKeys policy, const Setting& parent) {
+  void report_unknown(json::View key, const Options& fields, Type::UnknownKeys policy,
+                      const Setting& parent) {
     const std::string name = clip(key.text(), 200);
     const std::string path = path_to(parent.path_, name);
     if (const auto meant = closest(name, names_of(fields))) {
-      report(policy == Type::UnknownKeys::warn ? Severity::warning : Severity::error, key, path, "unknown key" + suggestion(meant)); } else if (policy == Type::UnknownKeys::refuse) {
+      report(policy == Type::UnknownKeys::warn ? Severity::warning : Severity::error, key, path,
+             "unknown key" + suggestion(meant));
+    } else if (policy == Type::UnknownKeys::refuse) {
       report(Severity::error, key, path, "unknown key; expected " + join(names_of(fields), ", "));
     } else {
       report(Severity::warning, key, path, "unknown key, ignored");

@@ -14,7 +14,8 @@ class JsonWriter {
  public:
   explicit JsonWriter(Document& document) : document_(document) {
     const std::string& text = *document.source;
-    for (std::size_t at = 0; (at = text.find('\n', at)) != std::string::npos;) line_starts_.push_back(++at);
+    for (std::size_t at = 0; (at = text.find('\n', at)) != std::string::npos;)
+      line_starts_.push_back(++at);
   }
 
   /// Columns count characters, so after one that is not ASCII this is a little early.
@@ -72,7 +73,8 @@ Document parse_toml(const std::string& file_name, std::string text) {
   try {
     writer.write(toml::parse(*document.source));
   } catch (const toml::parse_error& error) {
-    throw DocumentError("{}: error: {}", document.place_of(writer.offset_of(error.source().begin)), printable(error.description()));
+    throw DocumentError("{}: error: {}", document.place_of(writer.offset_of(error.source().begin)),
+                        printable(error.description()));
   }
   return document;
 }

@@ -86,7 +86,8 @@ void HookRunner::start(JobRef job, const Hook& hook) {
                                          Command{.arguments = hook.arguments,
                                                  .variables = event_variables(*job->event),
                                                  .input = hook.input(*job->event) + "\n",
-                                                 .max_output_bytes = kMaxHookOutputBytes, .inherited = hook.inherited},
+                                                 .max_output_bytes = kMaxHookOutputBytes,
+                                                 .inherited = hook.inherited},
                                          on_exit);
   } catch (const Error& error) {
     job->timer =

@@ -28,8 +28,8 @@ struct Hook {
   std::vector<std::string> arguments;
   Millis timeout;
   std::size_t concurrency;
- /// As `Command` has it.
- std::optional<std::vector<std::string>> inherited;
+  /// As `Command` has it.
+  std::optional<std::vector<std::string>> inherited;
   /// Its stdin, less the newline.
   std::function<std::string(const Event&)> input = &Event::line;
   std::function<std::string(std::string_view output)> read_output = printed_object;

@@ -23,7 +23,8 @@ struct Target {
 
 /// One event's way through the stages.
 struct Passage {
-  explicit Passage(Record stored) : record(std::move(stored)), facts(*record.event, record.origin) {}
+  explicit Passage(Record stored)
+      : record(std::move(stored)), facts(*record.event, record.origin) {}
 
   Record record;
   Facts facts;

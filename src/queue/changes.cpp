@@ -14,7 +14,8 @@
 namespace kite::queue {
 namespace {
 
-constexpr std::array<std::string_view, 7> kKindNames{"replay", "flush", "resolve", "resume", "stop", "pin", "unpin"};
+constexpr std::array<std::string_view, 7> kKindNames{"replay", "flush", "resolve", "resume",
+                                                     "stop",   "pin",   "unpin"};
 
 json::Array seqs_json(const std::vector<Seq>& seqs) {
   json::Array array;
@@ -50,9 +51,11 @@ class Editor {
  private:
   std::string resume() {
     const bool is_resumed = queue_.run(
-        "UPDATE deliveries SET status = 2, attempts = 0, replayed = 1, parked = 0, reason = NULL, updated_at = ?, progress = ? "
-        "WHERE seq = ? AND sink = ? AND (parked OR status > 3) AND sink IN (SELECT name FROM sinks)",
-        now_, change_.progress, seq_, change_.sink) > 0;
+                                "UPDATE deliveries SET status = 2, attempts = 0, replayed = 1, "
+                                "parked = 0, reason = NULL, updated_at = ?, progress = ? "
+                                "WHERE seq = ? AND sink = ? AND (parked OR status > 3) AND sink IN "
+                                "(SELECT name FROM sinks)",
+                                now_, change_.progress, seq_, change_.sink) > 0;
     if (!is_resumed) return "it is under way, or its sink is gone";
     add_history(queue_, seq_, now_, "resumed");
     derive_status(queue_, seq_, now_);
@@ -60,7 +63,8 @@ class Editor {
   }
 
   std::string stop() {
-    if (!end_deliveries(Status::ready, Status::filtered, "stopped by hand")) return "it has ended already";
+    if (!end_deliveries(Status::ready, Status::filtered, "stopped by hand"))
+      return "it has ended already";
     derive_status(queue_, seq_, now_);
     return {};
   }
@@ -100,7 +104,7 @@ class Editor {
     return {};
   }
 
- std::vector<std::string> sinks_with(Status status) {
+  std::vector<std::string> sinks_with(Status status) {
     std::vector<std::string> sinks;
     for (Rows rows = queue_.query("SELECT sink FROM deliveries WHERE seq = ? AND status = ? AND "
                                   "sink = coalesce(?, sink)",
@@ -122,7 +126,8 @@ class Editor {
   void make_ready(const std::string& sink) {
     queue_.run(
         "INSERT INTO deliveries(seq, sink, status, replayed, updated_at) VALUES(?1, ?2, 2, 1, ?3) "
-        "ON CONFLICT DO UPDATE SET status = 2, attempts = 0, replayed = 1, parked = 0, reason = NULL, "
+        "ON CONFLICT DO UPDATE SET status = 2, attempts = 0, replayed = 1, parked = 0, reason = "
+        "NULL, "
         "updated_at = ?3, progress = CASE status WHEN 4 THEN progress END WHERE status != 2",
         seq_, sink, now_);
   }
@@ -169,15 +174,20 @@ std::string Change::to_json() const {
       .add("seqs", seqs_json(seqs))
       .add("sink", sink)
       .add("to", to)
-      .add("force", force).add("progress", progress)
+      .add("force", force)
+      .add("progress", progress)
       .text();
 }
 
 std::optional<Change> Change::from_json(json::View request) {
   const auto* name = std::find(kKindNames.begin(), kKindNames.end(), request["command"].text());
   if (name == kKindNames.end()) return std::nullopt;
-  return Change{static_cast<Kind>(name - kKindNames.begin()), seqs_in(request["seqs"]),
-                request["sink"].string(), request["to"].string(), request["force"].is_true(), request["progress"].string()};
+  return Change{static_cast<Kind>(name - kKindNames.begin()),
+                seqs_in(request["seqs"]),
+                request["sink"].string(),
+                request["to"].string(),
+                request["force"].is_true(),
+                request["progress"].string()};
 }
 
 std::string Changed::to_json() const {
@@ -209,7 +219,7 @@ Changed apply(Queue& queue, const Change& change, Instant now) {
   for (const Seq seq : change.seqs) {
     const bool was_waiting = !is_settled(status_of(queue, seq));
     std::string why_not = Editor(queue, change, seq, now).apply();
-if (!why_not.empty()) {
+    if (!why_not.empty()) {
       changed.skipped.push_back({seq, std::move(why_not)});
       continue;
     }

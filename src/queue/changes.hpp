@@ -21,10 +21,10 @@ struct Change {
     /// Dead letters have been delivered some other way.
     resolve,
     /// Hands a parked or ended delivery back to `sink`, with `progress` as its note.
- resume,
- /// Ends a waiting delivery to `sink`, and any attempt at it.
- stop,
- /// These two are about the pin named `to`.
+    resume,
+    /// Ends a waiting delivery to `sink`, and any attempt at it.
+    stop,
+    /// These two are about the pin named `to`.
     pin,
     unpin,
   };
@@ -37,7 +37,7 @@ struct Change {
   std::optional<std::string> to;
   /// For `flush`, waiting events too; for `pin`, in place of one with that name.
   bool force = false;
- std::optional<std::string> progress;
+  std::optional<std::string> progress;
 
   std::string to_json() const;
   /// Nothing if the request is no change.

@@ -50,7 +50,8 @@ class PageFiller {
   bool add_between(Seq after, Seq before) {
     Rows rows = queue_.query(
         "SELECT seq, attempts, replayed, burst_since FROM deliveries INDEXED BY deliveries_waiting "
-        "WHERE sink = ? AND status = 2 AND seq > ? AND seq < ? AND NOT parked ORDER BY seq", sink_, after, before);
+        "WHERE sink = ? AND status = 2 AND seq > ? AND seq < ? AND NOT parked ORDER BY seq",
+        sink_, after, before);
     for (; rows.next(); bytes_ += page.items.back().record.bytes()) {
       page.more = page.items.size() >= request_.max_count || bytes_ >= request_.max_bytes;
       if (page.more) return false;
@@ -165,7 +166,8 @@ Status status_of(Queue& queue, Seq seq) {
 bool revive(Queue& queue, Seq seq, const Event& event, Instant now) {
   const bool sinks_take_it =
       queue.run(
-          "UPDATE deliveries SET status = 2, attempts = 0, replayed = 1, parked = 0, updated_at = ? "
+          "UPDATE deliveries SET status = 2, attempts = 0, replayed = 1, parked = 0, updated_at = "
+          "? "
           "WHERE seq = ? AND status = 4 AND sink IN (SELECT name FROM sinks)",
           now, seq) > 0;
   if (sinks_take_it) {

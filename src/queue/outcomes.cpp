@@ -57,8 +57,8 @@ void apply_run(Queue& queue, std::string_view sink, std::span<const DeliveryUpda
   queue.run(
       "UPDATE OR FAIL deliveries SET status = ?, attempts = ?, reason = ?, updated_at = ?, "
       "burst_since = ?, parked = ? WHERE seq BETWEEN ? AND ? AND +sink = ? AND +status = 2",
-      last.status, last.attempts, or_null(last.reason), last.at, last.burst_since, last.is_parked, run.front().seq,
-      last.seq, sink);
+      last.status, last.attempts, or_null(last.reason), last.at, last.burst_since, last.is_parked,
+      run.front().seq, last.seq, sink);
   for (std::size_t first = 0, at = 0; at < outcomes.size(); ++at) {
     const auto [seq, status] = outcomes[at];
     const DeliveryUpdate& update = run[static_cast<std::size_t>(seq - run.front().seq)];

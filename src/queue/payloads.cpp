@@ -106,9 +106,8 @@ Record read_record(Queue& queue, Seq seq) {
       "FROM events JOIN payloads USING(seq) LEFT JOIN enrichments USING(seq) WHERE seq = ?",
       seq);
   if (!rows.next() || rows.as<std::uint64_t>(2) >= kImportanceNames.size()) return {.seq = seq};
-  return {
-      seq,         event_in(rows.view(0)), rows.instant(1), rows.as<Importance>(2), rows.text(3),
-      rows.text(4), rows.text(5)};
+  return {seq,          event_in(rows.view(0)), rows.instant(1), rows.as<Importance>(2),
+          rows.text(3), rows.text(4),           rows.text(5)};
 }
 
 }  // namespace kite::queue

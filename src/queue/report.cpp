@@ -112,11 +112,15 @@ Story read_story(Queue& queue, Seq seq) {
 
 std::vector<ProgressNote> read_progress_notes(Queue& queue, std::string_view sink_type) {
   std::vector<ProgressNote> notes;
-  for (Rows rows = queue.query(
-           "SELECT seq, id, received_at, sink, d.status, parked AND d.status = 2, d.reason, progress FROM deliveries d CROSS JOIN events USING(seq) "
-           "WHERE progress IS NOT NULL AND sink NOT IN (SELECT name FROM sinks WHERE type != ?) ORDER BY d.seq DESC", sink_type);
+  for (Rows rows =
+           queue.query("SELECT seq, id, received_at, sink, d.status, parked AND d.status = 2, "
+                       "d.reason, progress FROM deliveries d CROSS JOIN events USING(seq) "
+                       "WHERE progress IS NOT NULL AND sink NOT IN (SELECT name FROM sinks WHERE "
+                       "type != ?) ORDER BY d.seq DESC",
+                       sink_type);
        rows.next();) {
-    notes.push_back({rows.integer(0), rows.text(1), rows.instant(2), rows.text(3), rows.as<Status>(4), rows.integer(5) != 0, rows.text(6), rows.text(7)});
+    notes.push_back({rows.integer(0), rows.text(1), rows.instant(2), rows.text(3),
+                     rows.as<Status>(4), rows.integer(5) != 0, rows.text(6), rows.text(7)});
   }
   return notes;
 }

@@ -19,8 +19,11 @@ cctz::time_zone zone_named(const std::string& name) {
   cctz::time_zone zone = cctz::utc_time_zone();
   if (to_lower(name) == "utc") return zone;
   // The library would open any path.
-  if (name.starts_with('/') || name.find_first_of(".:") != std::string::npos || !cctz::load_time_zone(name, &zone)) {
-    throw Error(R"(there is no time zone "{}"; expected a name such as "Europe/Paris", from the package tzdata)", clip(name, 60));
+  if (name.starts_with('/') || name.find_first_of(".:") != std::string::npos ||
+      !cctz::load_time_zone(name, &zone)) {
+    throw Error(
+        R"(there is no time zone "{}"; expected a name such as "Europe/Paris", from the package tzdata)",
+        clip(name, 60));
   }
   return zone;
 }
@@ -32,12 +35,17 @@ Instant instant_of(const cctz::civil_second& time, const cctz::time_zone& zone) 
 
 bool has_day(const CronFields& fields, const cctz::civil_day& day) {
   const int from_monday = static_cast<int>(cctz::get_weekday(day));
-  return fields.has_day(day.day(), (from_monday + 1) % 7, (cctz::civil_day(cctz::civil_month(day) + 1) - 1).day());
+  return fields.has_day(day.day(), (from_monday + 1) % 7,
+                        (cctz::civil_day(cctz::civil_month(day) + 1) - 1).day());
 }
 
-std::optional<Instant> next_slot(const CronFields& fields, const cctz::time_zone& zone, Instant after) {
-  const auto lacks = [](const CronFields::Values& values, int value) { return !values[static_cast<std::size_t>(value)]; };
-  cctz::civil_second time = cctz::convert(std::chrono::floor<std::chrono::seconds>(after), zone) + 1;
+std::optional<Instant> next_slot(const CronFields& fields, const cctz::time_zone& zone,
+                                 Instant after) {
+  const auto lacks = [](const CronFields::Values& values, int value) {
+    return !values[static_cast<std::size_t>(value)];
+  };
+  cctz::civil_second time =
+      cctz::convert(std::chrono::floor<std::chrono::seconds>(after), zone) + 1;
   for (const auto last_year = time.year() + kMaxYearsAhead; time.year() <= last_year;) {
     if (lacks(fields.months, time.month())) {
       time = cctz::civil_month(time) + 1;
@@ -59,7 +67,8 @@ std::optional<Instant> next_slot(const CronFields& fields, const cctz::time_zone
 Instant parse_time(std::string_view given, const cctz::time_zone& zone) {
   std::string text(trim(given));
   constexpr std::size_t kDateLength = 10;
-  if (text.size() > kDateLength && (text[kDateLength] == ' ' || text[kDateLength] == 't')) text[kDateLength] = 'T';
+  if (text.size() > kDateLength && (text[kDateLength] == ' ' || text[kDateLength] == 't'))
+    text[kDateLength] = 'T';
   const auto parsed = [&](const std::string& format) -> std::optional<Instant> {
     Instant instant;
     if (!cctz::parse(format, text, cctz::utc_time_zone(), &instant)) return std::nullopt;
@@ -69,7 +78,9 @@ Instant parse_time(std::string_view given, const cctz::time_zone& zone) {
     if (text.size() <= kDateLength || text[4] != '-') break;
     if (const auto exact = parsed(format + "%Ez")) return *exact;
     if (const auto local = parsed(format)) {
-      return instant_of(cctz::convert(std::chrono::floor<std::chrono::seconds>(*local), cctz::utc_time_zone()), zone);
+      return instant_of(
+          cctz::convert(std::chrono::floor<std::chrono::seconds>(*local), cctz::utc_time_zone()),
+          zone);
     }
   }
   throw Error(R"(expected a time such as "2030-01-31T09:00:00Z")");
@@ -81,7 +92,8 @@ void Schedule::check_zone(const std::string& zone) { zone_named(zone); }
 
 Schedule Schedule::cron(const std::string& expression, const std::string& zone) {
   Schedule schedule(std::bind_front(next_slot, CronFields(expression), zone_named(zone)));
-  if (!schedule.next_after(Instant())) throw Error("no month has such a day, so it would never fire");
+  if (!schedule.next_after(Instant()))
+    throw Error("no month has such a day, so it would never fire");
   return schedule;
 }
 

@@ -16,12 +16,14 @@ constexpr Millis kMaxClockSetBack = std::chrono::hours(24);
 constexpr Instant kDawn{-std::chrono::hours(24 * 366 * 2000)};
 
 Schedule schedule_of(const Setting& source, const std::string& zone) {
-  return source["run_at"] ? Schedule::once(source["run_at"].text(), zone) : Schedule::cron(source["cron"].text(), zone);
+  return source["run_at"] ? Schedule::once(source["run_at"].text(), zone)
+                          : Schedule::cron(source["cron"].text(), zone);
 }
 
 }  // namespace
 
-CronSource::CronSource(std::string name, const Setting& setting, Clock& clock, SourceHost& host, SourceStore& store)
+CronSource::CronSource(std::string name, const Setting& setting, Clock& clock, SourceHost& host,
+                       SourceStore& store)
     : name_(std::move(name)),
       when_(setting[setting["run_at"] ? "run_at" : "cron"].text()),
       zone_(setting["timezone"].text()),
@@ -31,7 +33,8 @@ CronSource::CronSource(std::string name, const Setting& setting, Clock& clock, S
       host_(host),
       store_(store),
       timer_(clock.timer([this] { look(); })) {
-  store_.read_note(name_, lifetime_.bind([this](const std::string& note) { restore(json::View(note)); }));
+  store_.read_note(name_,
+                   lifetime_.bind([this](const std::string& note) { restore(json::View(note)); }));
 }
 
 void CronSource::restore(json::View note) {
@@ -42,7 +45,8 @@ void CronSource::restore(json::View note) {
   if (is_once_) {
     // Another spelling of the same time is no new time.
     done_through_ = schedule_.next_after(kDawn) == noted ? noted : kDawn;
-  } else if (note["when"].equals(when_) && note["zone"].equals(zone_) && millis && noted <= now + kMaxClockSetBack) {
+  } else if (note["when"].equals(when_) && note["zone"].equals(zone_) && millis &&
+             noted <= now + kMaxClockSetBack) {
     done_through_ = noted;
   } else {
     // A new schedule has missed nothing.
@@ -72,7 +76,8 @@ void CronSource::close() {
 }
 
 SourceStatus CronSource::status() const {
-  if (closed_ || !done_through_) return {.finished = closed_, .state = closed_ ? "closed" : "starting"};
+  if (closed_ || !done_through_)
+    return {.finished = closed_, .state = closed_ ? "closed" : "starting"};
   const auto next = schedule_.next_after(*done_through_);
   return {.ready = true, .state = next ? "next at " + format_time(*next) : "has fired"};
 }
@@ -90,7 +95,8 @@ void CronSource::look() {
 void CronSource::fire(Instant slot, Instant now) {
   firing_ = true;
   if (const auto first = schedule_.next_after(*done_through_); first != slot) {
-    log::info("source {}: the slots missed since {} fire as one", name_, format_time(first.value_or(slot)));
+    log::info("source {}: the slots missed since {} fire as one", name_,
+              format_time(first.value_or(slot)));
   }
   const json::Object data = json::Object()
                                 .add("schedule", when_)
@@ -120,20 +126,26 @@ void CronSource::fire(Instant slot, Instant now) {
 }
 
 SourceKind cron_source() {
-  const Type expression = types::parsed_text("cron expression", [](const std::string& text) { Schedule::cron(text, "UTC"); });
-  const Type time = types::parsed_text("time", [](const std::string& text) { Schedule::once(text, "UTC"); });
-  return {.declaration = {.name = "cron",
-                          .help = "Emits `com.kite.cron.<name>` on a schedule, or once.",
-                          .fields = {{"cron", expression, "Five fields, six with seconds first, or a name such as `@daily`."},
-                                     {"run_at", time, "In place of `cron`: one time, in RFC 3339."},
-                                     {"timezone", types::parsed_text("time zone", Schedule::check_zone),
-                                      "An IANA name, or `local`.", R"("UTC")"}},
-                          .power = Power::delivery,
-                          .exactly_one_of = {"cron", "run_at"}},
-          .open = [](const Setting& setting, const SourceContext& context) -> std::unique_ptr<Source> {
-            return std::make_unique<CronSource>(context.name, setting, context.loop, context.host, *context.store);
-          },
-          .ignores_subscriptions = true};
+  const Type expression = types::parsed_text(
+      "cron expression", [](const std::string& text) { Schedule::cron(text, "UTC"); });
+  const Type time =
+      types::parsed_text("time", [](const std::string& text) { Schedule::once(text, "UTC"); });
+  return {
+      .declaration =
+          {.name = "cron",
+           .help = "Emits `com.kite.cron.<name>` on a schedule, or once.",
+           .fields = {{"cron", expression,
+                       "Five fields, six with seconds first, or a name such as `@daily`."},
+                      {"run_at", time, "In place of `cron`: one time, in RFC 3339."},
+                      {"timezone", types::parsed_text("time zone", Schedule::check_zone),
+                       "An IANA name, or `local`.", R"("UTC")"}},
+           .power = Power::delivery,
+           .exactly_one_of = {"cron", "run_at"}},
+      .open = [](const Setting& setting, const SourceContext& context) -> std::unique_ptr<Source> {
+        return std::make_unique<CronSource>(context.name, setting, context.loop, context.host,
+                                            *context.store);
+      },
+      .ignores_subscriptions = true};
 }
 
 }  // namespace kite

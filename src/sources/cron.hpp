@@ -9,7 +9,8 @@ namespace kite {
 /// event's id, which is made from the slot, covers a crash in between.
 class CronSource final : public Source {
  public:
-  CronSource(std::string name, const Setting& setting, Clock& clock, SourceHost& host, SourceStore& store);
+  CronSource(std::string name, const Setting& setting, Clock& clock, SourceHost& host,
+             SourceStore& store);
 
   void set_paused(bool paused) override;
   void close() override;

@@ -1,8 +1,8 @@
 #include "base/limits.hpp"
+#include "sources/cron.hpp"
 #include "sources/relay.hpp"
 #include "sources/source.hpp"
 #include "sources/webhook/webhook.hpp"
-#include "sources/cron.hpp"
 
 namespace kite {
 
@@ -11,7 +11,7 @@ const std::vector<SourceKind>& source_kinds() {
     std::vector<SourceKind> all = webhook_sources();
     all.insert(all.begin(), relay_source());
     all.push_back(cron_source());
- return all;
+    return all;
   }();
   return kinds;
 }

@@ -108,7 +108,7 @@ struct SourceContext {
   std::string stored_client_id;
   CountFunction count;
   Gateway* gateway = nullptr;
- SourceStore* store = nullptr;
+  SourceStore* store = nullptr;
   /// `queue.ack` is `delivered`.
   bool acks_when_settled = false;
 };

@@ -39,7 +39,8 @@ Type value_type() {
 Type declare_test() {
   const Type target = types::strict_object(
       "Target", {{"workflow", types::text(), "Ignored: `--manifest` names the pipeline."},
-                 {"origin", types::text(), "The source that the event is to have come from."}, {"node", types::choice(kNodeNames), "The last stage to run.", R"("route")"}});
+                 {"origin", types::text(), "The source that the event is to have come from."},
+                 {"node", types::choice(kNodeNames), "The last stage to run.", R"("route")"}});
   const Type check = types::strict_object(
       "Check",
       {{.name = "type",
@@ -69,7 +70,8 @@ class TestReader {
 
   TestCase read() const {
     TestCase test{file_.root["metadata"]["name"].text(), file_.document.file_name,
-                  file_.place_of(file_.root), spec_["target"]["node"].choice<Node>(), spec_["target"]["origin"].optional_text()};
+                  file_.place_of(file_.root), spec_["target"]["node"].choice<Node>(),
+                  spec_["target"]["origin"].optional_text()};
     const Setting& input = spec_["input"];
     if (input["ref"]) test.past = pinned(input);
     try {

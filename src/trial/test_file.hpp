@@ -18,7 +18,7 @@ struct TestCase {
   std::string place;
   Node last = Node::route;
   std::optional<std::string> origin;
- EventPtr input;
+  EventPtr input;
   /// If the input is a pinned one.
   std::optional<PastRun> past;
   std::vector<ResultCheck> checks;

@@ -66,8 +66,10 @@ bool TestRun::passes_gates() const { return std::ranges::none_of(failed, &Result
 
 TestRun run_test(const TestCase& test, const Manifest& manifest, Loop& loop) {
   const auto started = std::chrono::steady_clock::now();
-  TestRun run{
-      &test, Trial(manifest, loop).run(test.input, {.last = test.last, .past = test.past ? &*test.past : nullptr, .origin = test.origin})};
+  TestRun run{&test, Trial(manifest, loop)
+                         .run(test.input, {.last = test.last,
+                                           .past = test.past ? &*test.past : nullptr,
+                                           .origin = test.origin})};
   run.actual = run.explanation.result.to_json();
   for (const ResultCheck& check : test.checks) {
     if (!check.holds_for(json::View(run.actual))) run.failed.push_back(&check);

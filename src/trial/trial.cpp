@@ -60,18 +60,22 @@ std::optional<DedupMemory::Sighting> Trial::recall(const std::string& key) {
 
 bool Trial::heeds_subscriptions(const std::string& origin) const {
   for (const auto& [name, setting] : manifest_.sources()) {
-    if (name == origin)
-      return !kind_of(source_kinds(), *setting).ignores_subscriptions;
+    if (name == origin) return !kind_of(source_kinds(), *setting).ignores_subscriptions;
   }
   return true;
 }
 
 Explanation Trial::run(EventPtr event, const Setup& setup) {
   Trace trace;
-  Passage passage({.seq = ++last_seq_, .event = std::move(event), .received_at = now_, .origin = setup.origin.value_or(setup.past != nullptr ? setup.past->origin : std::string(kInputOrigin))});
+  Passage passage({.seq = ++last_seq_,
+                   .event = std::move(event),
+                   .received_at = now_,
+                   .origin = setup.origin.value_or(
+                       setup.past != nullptr ? setup.past->origin : std::string(kInputOrigin))});
   passage.trace = &trace;
   duplicate_of_ = first_of_duplicates(setup.past);
-  if (heeds_subscriptions(passage.record.origin) && !pipeline_->is_subscribed(passage.facts, &trace)) {
+  if (heeds_subscriptions(passage.record.origin) &&
+      !pipeline_->is_subscribed(passage.facts, &trace)) {
     passage.filtered_by = "subscriptions: no entry matches";
   }
   if (passage.filtered_by.empty() && pipeline_->dedup) apply_dedup(*pipeline_->dedup, passage);

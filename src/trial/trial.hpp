@@ -31,8 +31,8 @@ class Trial final : DedupMemory, Pinned {
     const PastRun* past = nullptr;
     /// Take the enrichment of `past`, if it has one, in place of running the hooks.
     bool reuses_enrichment = false;
- /// The source that it is to have come from; without one, that of `past`, or as with `--input`.
- std::optional<std::string> origin;
+    /// The source that it is to have come from; without one, that of `past`, or as with `--input`.
+    std::optional<std::string> origin;
   };
 
   /// Runs the loop until the hooks have ended.

@@ -83,7 +83,7 @@ topic("the man page", () => {
     assert.ok(paths.length > 0);
     for (const path of paths) {
       const { flags, commands } = await helpOf(box, path);
-      const section = sections.find((text) => new RegExp(`^kite ${path.join(" ")}( [A-Z_]+)*\n`).test(text));
+      const section = sections.find((text) => new RegExp(`^kite ${path.join(" ")}( [A-Z_.[\\]]+)*\n`).test(text));
       assert.ok(section, `no section for ${path}`);
       for (const flag of flags) assert.ok(flag === "--help" || section.includes(flag), `${path} lacks ${flag}`);
       paths.push(...commands.map((name) => [...path, name]));

@@ -23,7 +23,8 @@ const Setting& secret_setting(const Setting& source) {
 /// Wider than what a source named `*` takes, so that any Kortix slug fits.
 bool is_own_hook_name(std::string_view name) {
   constexpr std::size_t kMaxBytes = 128;
-  return name.size() <= kMaxBytes && !name.starts_with('-') && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") == std::string_view::npos;
+  return name.size() <= kMaxBytes && !name.starts_with('-') &&
+         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") == std::string_view::npos;
 }
 
 void check_webhook(const Setting& source, Diagnostics& diagnostics) {
