@@ -54,6 +54,24 @@ subdir('src')
 subdir('filters')
 subdir('sinks')
 
+# Every build has the nats sink and source, so that manifests, the reference and the schema are the same for all.
+nats_dep = dependency('libnats', version: '>=3.4', required: get_option('nats'), include_type: 'system')
+libraries += nats_dep
+core_sources += files(
+  nats_dep.found() ? 'src/io/nats_connection.cpp' : 'src/io/nats_absent.cpp',
+  'src/io/nats_jetstream.cpp',
+  'src/io/nats_link.cpp',
+  'src/manifest/nats_options.cpp',
+  'src/sources/nats.cpp',
+  'src/sources/nats_options.cpp',
+)
+sink_sources += files('sinks/nats.cpp', 'sinks/nats_subject.cpp')
+if nats_dep.found()
+  # Not linked, but compiled and linted, so that it cannot rot.
+  static_library('nats-absent', 'src/io/nats_absent.cpp', include_directories: includes, dependencies: libraries)
+endif
+summary('NATS', nats_dep.found(), bool_yn: true)
+
 kite_library = static_library(
   'kite',
   core_sources + filter_sources + sink_sources,

@@ -43,13 +43,15 @@ configure() {
   [[ -f $build_dir/build.ninja ]] || meson setup "$@" "$build_dir" "$root"
 }
 
-# A directory that was configured before doctest was installed remembers that it was missing, even
-# through a reconfiguration. ccache makes starting afresh cheap.
+# A directory that was configured before doctest or libnats was installed remembers that it was
+# missing, even through a reconfiguration. ccache makes starting afresh cheap.
 # shellcheck disable=SC2120 # Further options are optional.
 configure_with_tests() {
-  configure -Dtests=enabled "$@" || return
-  grep -qs '"name": "tests", "value": "enabled"' "$build_dir/meson-info/intro-buildoptions.json" ||
-    meson setup --wipe -Dtests=enabled "$build_dir" "$root"
+  local features=(-Dtests=enabled -Dnats=enabled) enabled
+  configure "${features[@]}" "$@" || return
+  enabled=$(grep -osE '"name": "(tests|nats)", "value": "enabled"' \
+    "$build_dir/meson-info/intro-buildoptions.json" | wc -l) || true
+  ((enabled == ${#features[@]})) || meson setup --wipe "${features[@]}" "$build_dir" "$root"
 }
 
 # Sets $binary to KITE_BIN, or else to a freshly built kite.

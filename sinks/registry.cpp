@@ -5,6 +5,7 @@ namespace kite {
 SinkKind exec_sink();
 SinkKind file_sink();
 SinkKind mcp_server_sink();
+SinkKind nats_sink();
 SinkKind paperclip_sink();
 SinkKind plugin_sink();
 SinkKind proxy_sink();
@@ -15,7 +16,7 @@ SinkKind stdout_sink();
 const std::vector<SinkKind>& sink_kinds() {
   static const std::vector<SinkKind> kinds{
       stdout_sink(),     proxy_sink(),     socket_sink(), exec_sink(),  file_sink(),
-      mcp_server_sink(), paperclip_sink(), plugin_sink(), relay_sink(),
+      mcp_server_sink(), paperclip_sink(), plugin_sink(), relay_sink(), nats_sink(),
   };
   return kinds;
 }

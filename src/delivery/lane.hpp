@@ -56,6 +56,7 @@ class Lane final : SinkHost, Pinned {
 
   const LaneStats& stats() const { return stats_; }
   const std::string& name() const { return name_; }
+  const Policy& policy() const { return policy_; }
   const Outage& outage() const { return outage_; }
   const std::string& last_error() const { return last_error_; }
 

@@ -2,7 +2,9 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "base/text.hpp"
 #include "engine/engine.hpp"
+#include "queue/events.hpp"
 
 namespace kite {
 namespace {
@@ -42,6 +44,17 @@ void Engine::enter(Phase phase) {
     for (const auto& entry : sources_.all()) entry.source->close();
   }
   review_soon();
+}
+
+void Engine::withdraw(const std::vector<Seq>& seqs, const std::string& origin, const Task& done) {
+  storage_.write(
+      [seqs, origin, pipeline = pipeline_](queue::Queue& queue) {
+        return queue::withdraw(queue, seqs, origin, pipeline->dedup);
+      },
+      [origin, done](std::size_t count) {
+        if (count > 0) log::info("source {}: handing back {}", origin, plural(count, "event"));
+        done();
+      });
 }
 
 void Engine::deadline_passed() {

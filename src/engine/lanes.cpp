@@ -65,4 +65,19 @@ std::vector<Lane*> Lanes::all() const {
   return lanes;
 }
 
+std::size_t Lanes::capacity() const {
+  constexpr std::size_t kPlenty = 256;
+  std::size_t total = 0;
+  for (const Entry& entry : entries_) {
+    const Policy& policy = entry.lane->policy();
+    if (policy.batch_window || policy.debounce) {
+      // These only work if they see events together.
+      total += kPlenty;
+    } else if (!policy.is_pipelined) {
+      total += policy.slots;
+    }
+  }
+  return total > 0 ? total : kPlenty;
+}
+
 }  // namespace kite

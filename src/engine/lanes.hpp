@@ -27,6 +27,8 @@ class Lanes : Pinned {
   void close_outside(const Manifest& manifest);
 
   std::vector<Lane*> all() const;
+  /// How many unsettled events keep the sinks busy, without many of them only waiting.
+  std::size_t capacity() const;
 
  private:
   struct Entry {

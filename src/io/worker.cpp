@@ -29,7 +29,7 @@ struct Worker::Shared {
   void serve() {
     while (const auto job = next_job()) {
       try {
-        mailbox->post(job());
+        if (Task done = job()) mailbox->post(std::move(done));
       } catch (...) {
         mailbox->post([failure = std::current_exception()] { std::rethrow_exception(failure); });
       }
@@ -46,6 +46,7 @@ Worker::~Worker() {
   std::unique_lock lock(shared_->mutex);
   shared_->closing = true;
   shared_->changed.notify_all();
+  if (!thread_.joinable()) return;
   if (shared_->changed.wait_for(lock, kPatience, [this] { return shared_->finished; })) {
     lock.unlock();
     thread_.join();

@@ -25,6 +25,18 @@ class Worker : Pinned {
     });
   }
 
+  /// For a job whose end nobody awaits.
+  template <typename Job>
+  void run(Job job) {
+    enqueue([job = std::move(job)]() mutable -> Task {
+      job();
+      return nullptr;
+    });
+  }
+
+  /// The jobs that are left still run, but the destructor does not wait for them.
+  void abandon() { thread_.detach(); }
+
  private:
   static constexpr Millis kPatience{200};
   struct Shared;

@@ -4,6 +4,7 @@
 #include "queue/deliveries.hpp"
 #include "queue/outcomes.hpp"
 #include "queue/payloads.hpp"
+#include "queue/retention.hpp"
 
 namespace kite::queue {
 
@@ -60,6 +61,28 @@ void route_afresh(Queue& queue, Seq seq) {
 void set_aside(Queue& queue, Seq seq, std::string_view reason, Instant now) {
   queue.run("UPDATE events SET status = 4, settled_at = ?, reason = ? WHERE seq = ?", now, reason,
             seq);
+}
+
+std::size_t withdraw(Queue& queue, const std::vector<Seq>& seqs, const std::string& origin,
+                     const std::optional<Dedup>& dedup) {
+  std::size_t count = 0;
+  for (const Seq seq : seqs) {
+    if (!queue.integer("SELECT 1 FROM events WHERE seq = ?1 AND origin = ?2 AND status <= 2 "
+                       "AND NOT EXISTS (SELECT 1 FROM deliveries WHERE seq = ?1 AND status = 4) "
+                       "AND NOT EXISTS (SELECT 1 FROM feed WHERE seq = ?1)",
+                       seq, origin)) {
+      continue;
+    }
+    if (const EventPtr event = dedup ? read_record(queue, seq).event : nullptr) {
+      Facts facts(*event);
+      const auto key = dedup->key.of(facts);
+      const auto seen = key ? StoredDedupMemory(queue).recall(*key) : std::nullopt;
+      if (key && seen && seen->first == seq) queue.digests().erase(Digest::of_dedup_key(*key));
+    }
+    remove_event(queue, seq);
+    ++count;
+  }
+  return count;
 }
 
 void add_history(Queue& queue, Seq seq, Instant at, std::string_view text) {

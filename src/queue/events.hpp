@@ -25,6 +25,12 @@ Status conclude(Queue& queue, const Passage& passage, Instant now);
 void route_afresh(Queue& queue, Seq seq);
 void set_aside(Queue& queue, Seq seq, std::string_view reason, Instant now);
 
+/// Removes those of `seqs` that came from `origin` and still wait, with their dedup keys, so that
+/// they count as new if they come again. One that is a sink's dead letter or is in a feed stays.
+/// Returns how many were removed.
+std::size_t withdraw(Queue& queue, const std::vector<Seq>& seqs, const std::string& origin,
+                     const std::optional<Dedup>& dedup);
+
 /// Adds a line to the story that `kite queue show` tells.
 void add_history(Queue& queue, Seq seq, Instant at, std::string_view text);
 

@@ -1,4 +1,5 @@
 #include "base/limits.hpp"
+#include "sources/nats.hpp"
 #include "sources/relay.hpp"
 #include "sources/source.hpp"
 #include "sources/webhook/webhook.hpp"
@@ -9,6 +10,7 @@ const std::vector<SourceKind>& source_kinds() {
   static const std::vector<SourceKind> kinds = [] {
     std::vector<SourceKind> all = webhook_sources();
     all.insert(all.begin(), relay_source());
+    all.push_back(nats_source());
     return all;
   }();
   return kinds;

@@ -49,6 +49,15 @@ class SourceHost {
   virtual void source_changed() = 0;
   /// For a source that can refuse: why an arrival would not be stored soon, or empty.
   virtual std::string why_not_taking() const { return {}; }
+  /// For a source that shares its events with other kites: how many unsettled ones keep the sinks
+  /// busy.
+  virtual std::size_t capacity() const { return 1; }
+  /// For one that is closing, and hands events back unacknowledged: forgets those of them that it
+  /// brought and that still wait, as if they had never come.
+  virtual void withdraw(const std::vector<Seq>& /*seqs*/, const std::string& /*origin*/,
+                        const Task& done) {
+    done();
+  }
 
  protected:
   ~SourceHost() = default;

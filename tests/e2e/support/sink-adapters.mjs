@@ -5,6 +5,7 @@ import { WebSocket } from "ws";
 import { connectConsumer, socketSink } from "./consumer.mjs";
 import { startHandler } from "./handler.mjs";
 import { connectHttp, mcpSink, urlOf } from "./mcp.mjs";
+import { natsAdapter } from "./nats.mjs";
 import { startPaperclip } from "./paperclip.mjs";
 import { buildPlugin } from "./plugin.mjs";
 import { outputOf } from "./program.mjs";
@@ -194,6 +195,8 @@ export const SINK_ADAPTERS = {
   "mcp_server with ack": mcpInbox,
 
   relay: relayClient,
+
+  nats: natsAdapter,
 
   paperclip: (box) => paperclip(box),
 

@@ -1,0 +1,221 @@
+#include "sources/nats.hpp"
+
+#include "base/limits.hpp"
+#include "base/log.hpp"
+#include "json/build.hpp"
+
+namespace kite {
+namespace {
+
+constexpr const char* kDone = "+ACK";
+constexpr const char* kHandBack = "-NAK";
+constexpr const char* kInProgress = "+WPI";
+
+constexpr unsigned kPullExpired = 408;
+/// A leader that dies forgets its pulls without a word, so this is how soon that is noticed.
+constexpr Millis kPullWait{4000};
+constexpr Millis kMaxSilence = kPullWait + Millis(3000);
+constexpr int kProgressReportsPerAckWait = 3;
+constexpr Millis kMinProgressInterval{50};
+constexpr std::size_t kMaxUnconfirmed = 4096;
+/// Each worker has one pull open.
+constexpr int kMaxWorkers = 4096;
+
+/// The workers limit what is in flight and count the attempts, so the server does neither.
+std::string consumer_config(const NatsSource::Config& config) {
+  return json::Object()
+      .add("durable_name", config.consumer)
+      .add("filter_subject", config.subject)
+      .add("deliver_policy", "all")
+      .add("ack_policy", "explicit")
+      .add("ack_wait", nats::nanoseconds(config.ack_wait))
+      .add("max_deliver", -1)
+      .add("max_ack_pending", -1)
+      .add("max_waiting", kMaxWorkers)
+      .text();
+}
+
+}  // namespace
+
+NatsSource::NatsSource(Config config, const SourceContext& context)
+    : config_(std::move(config)),
+      name_(context.name),
+      host_(context.host),
+      count_(context.count),
+      pull_timer_(context.loop.timer([this] { pull(); })),
+      silence_timer_(context.loop.timer([this] { link_.drop("the consumer went silent"); })),
+      progress_timer_(context.loop.timer([this] { report_progress(); })),
+      link_(context.loop, "source " + name_, config_.cluster,
+            {[this] { find_consumer(); }, [this] { lost(); },
+             std::bind_front(&NatsSource::pulled, this)}) {}
+
+SourceStatus NatsSource::status() const {
+  if (phase_ != Phase::running) {
+    return {.finished = phase_ == Phase::closing && (unconfirmed_.empty() || !is_ready_),
+            .state = "closed"};
+  }
+  if (is_ready_) return {.ready = true, .state = "subscribed"};
+  return {.state = link_.trouble().empty() ? "connecting" : "reconnecting: " + link_.trouble()};
+}
+
+void NatsSource::find_consumer() {
+  nats::ensure_consumer(link_, config_.stream, config_.consumer, consumer_config(config_),
+                        std::bind_front(&NatsSource::adopt, this));
+}
+
+std::string NatsSource::objection_to(json::View config) const {
+  if (!config["deliver_subject"].text().empty()) return "is not a pull consumer";
+  if (!config["ack_policy"].equals("explicit")) return "does not have explicit acks";
+  const std::string filter = config["filter_subject"].text();
+  if (!config_.subject.empty() && filter != config_.subject) {
+    return fmt::format("exists for {}, not for {}", filter.empty() ? "all subjects" : filter,
+                       config_.subject);
+  }
+  return {};
+}
+
+void NatsSource::adopt(json::View consumer) {
+  const json::View config = consumer["config"];
+  if (const std::string objection = objection_to(config); !objection.empty()) {
+    link_.drop(fmt::format("consumer {} {}", config_.consumer, objection));
+    return;
+  }
+  if (!consumer["created"].equals(created_at_)) {
+    created_at_ = consumer["created"].text();
+    // Its stream may be new too, and then an old number would acknowledge another event.
+    held_.clear();
+    unsettled_.clear();
+    unconfirmed_.clear();
+    receipts_.emplace();
+  }
+  const std::chrono::nanoseconds ack_wait(config["ack_wait"].unsigned_integer().value_or(0));
+  progress_interval_ = std::max(kMinProgressInterval,
+                                std::chrono::floor<Millis>(ack_wait) / kProgressReportsPerAckWait);
+  max_batch_ = config["max_batch"].unsigned_integer().value_or(0);
+
+  log::info("source {}: subscribed to stream {} at {} as consumer {}", name_, config_.stream,
+            link_.address(), config_.consumer);
+  is_ready_ = true;
+  for (const auto& [reply_to, word] : unconfirmed_) send_release(reply_to, word);
+  report_progress();
+  pull_soon();
+  host_.source_changed();
+}
+
+void NatsSource::lost() {
+  is_ready_ = false;
+  asked_for_ = 0;
+  silence_timer_->stop();
+  progress_timer_->stop();
+  count_("reconnects");
+  host_.source_changed();
+}
+
+void NatsSource::set_paused(bool paused) {
+  is_paused_ = paused;
+  pull_soon();
+}
+
+/// Not at once, so that all the events that one commit settles share a pull.
+void NatsSource::pull_soon() {
+  if (!pull_timer_->active()) pull_timer_->start(Millis(0));
+}
+
+void NatsSource::pull() {
+  if (phase_ != Phase::running || !is_ready_ || is_paused_ || asked_for_ > 0) return;
+  const std::size_t limit = config_.max_in_flight.value_or(host_.capacity());
+  if (held_.size() >= limit || unconfirmed_.size() >= kMaxUnconfirmed) return;
+  asked_for_ = limit - held_.size();
+  if (max_batch_ > 0) asked_for_ = std::min(asked_for_, max_batch_);
+  link_.pull(nats::pull_request(config_.stream, config_.consumer, asked_for_, kPullWait));
+  silence_timer_->start(kMaxSilence);
+}
+
+void NatsSource::pulled(nats::Message message) {
+  if (const auto number = nats::stream_seq_of(message)) {
+    if (asked_for_ > 0) --asked_for_;
+    take(*number, std::move(message));
+  } else if (message.status == kPullExpired) {
+    asked_for_ = 0;
+  } else if (const auto refusal = nats::refusal_in(message)) {
+    link_.drop(fmt::format("consumer {}: {}", config_.consumer, refusal->reason));
+    return;
+  }
+  asked_for_ > 0 ? silence_timer_->start(kMaxSilence) : silence_timer_->stop();
+  pull_soon();
+}
+
+void NatsSource::take(StreamSeq number, nats::Message message) {
+  const bool is_new = held_.insert_or_assign(number, std::move(message.reply_to)).second;
+  if (!is_new) return;
+  if (phase_ != Phase::running || (is_paused_ && !host_.why_not_taking().empty())) {
+    release(number, kHandBack);
+    return;
+  }
+  if (!progress_timer_->active()) progress_timer_->start(progress_interval_);
+  std::string fault;
+  if (message.body.size() > kMaxEventBytes) {
+    fault = oversized_fault(message.body.size());
+    message.body.resize(kOversizedSampleBytes);
+  }
+  host_.submit({.bytes = std::move(message.body),
+                .origin = name_,
+                .place = fmt::format("message {} of stream {}", number, config_.stream),
+                .fault = std::move(fault),
+                .on_stored = receipts_->bind(std::bind_front(&NatsSource::stored, this, number))});
+}
+
+void NatsSource::stored(StreamSeq number, const Receipt& receipt) {
+  if (is_settled(receipt.status)) {
+    release(number, kDone);
+  } else {
+    unsettled_.emplace(receipt.seq, number);
+  }
+}
+
+void NatsSource::settled(Seq seq) {
+  while (const auto entry = unsettled_.extract(seq)) release(entry.mapped(), kDone);
+}
+
+void NatsSource::report_progress() {
+  if (held_.empty()) return;
+  for (const auto& [number, reply_to] : held_)
+    link_.publish(nats::Outgoing::of(reply_to, kInProgress));
+  progress_timer_->start(progress_interval_);
+}
+
+void NatsSource::release(StreamSeq number, const char* word) {
+  const auto entry = held_.extract(number);
+  if (!entry) return;
+  unconfirmed_.emplace(entry.mapped(), word);
+  if (is_ready_) send_release(entry.mapped(), word);
+  pull_soon();
+}
+
+void NatsSource::send_release(const std::string& reply_to, const char* word) {
+  link_.request(nats::Outgoing::of(reply_to, word), [this, reply_to](const nats::Message& answer) {
+    if (answer.status != 0) {
+      link_.drop(fmt::format("consumer {} has no leader, or is gone", config_.consumer));
+      return;
+    }
+    unconfirmed_.erase(reply_to);
+    pull_soon();
+    if (phase_ != Phase::running) host_.source_changed();
+  });
+}
+
+void NatsSource::close() {
+  phase_ = Phase::withdrawing;
+  // Or what is handed back would come straight back here.
+  if (link_.is_open()) link_.end_pulls();
+  std::vector<Seq> seqs;
+  for (const auto& [seq, number] : unsettled_) seqs.push_back(seq);
+  // Another worker will get these, so the next start on this queue must not run them as well.
+  host_.withdraw(seqs, name_, lifetime_.bind([this] {
+    while (!held_.empty()) release(held_.begin()->first, kHandBack);
+    phase_ = Phase::closing;
+    host_.source_changed();
+  }));
+}
+
+}  // namespace kite

@@ -1,0 +1,154 @@
+import assert from "node:assert/strict";
+import { event, githubEvent, idsOf, padding, rawEvent, series } from "./support/events.mjs";
+import { countsOf, kiteCommand, runInput, runQueued, writeManifest } from "./support/kite.mjs";
+import { STREAM, startFront, startNats } from "./support/nats.mjs";
+import * as queue from "./support/queue.mjs";
+import { startRelay } from "./support/relay.mjs";
+import { scenario, topic } from "./support/scenario.mjs";
+import { until } from "./support/until.mjs";
+
+const outage = (box, pattern) => until(async () => pattern.test((await queue.stats(box)).sinks[0].unavailable));
+
+async function subjectsOf(box, options, events) {
+  const nats = await startNats(box);
+  const run = await runInput(box, { sink: nats.sink(options) }, events);
+  assert.deepEqual(countsOf(run), { received: events.length, delivered: events.length });
+  return (await (await nats.client()).messages()).map(({ subject }) => subject);
+}
+
+topic("the nats sink", () => {
+  scenario("it creates the stream, and publishes each event's own bytes as a structured CloudEvent", async (box) => {
+    const nats = await startNats(box);
+    const text = rawEvent("a\r\nNats-Rollup: all", String.raw`{ "n": 1.50, "s": "\u00e9\/" }`);
+    await runInput(box, { sink: nats.sink({ subject: "events.{type}", duplicate_window: "10m" }) }, [text]);
+    const client = await nats.client();
+    const [message] = await client.messages();
+    assert.equal(message.string(), text);
+    assert.deepEqual(message.header.keys().sort(), ["Content-Type", "Nats-Expected-Stream", "Nats-Msg-Id"]);
+    assert.equal(message.header.get("Content-Type"), "application/cloudevents+json");
+    const { subjects, retention, storage, max_age, duplicate_window } = (await client.streams.info(STREAM)).config;
+    assert.deepEqual([subjects, retention, storage, max_age, duplicate_window], [["events.>"], "workqueue", "file", 0, 600e9]);
+  });
+
+  scenario("a second kite adds no duplicate, and events that only look alike are all kept", async (box) => {
+    const nats = await startNats(box);
+    const events = [event("bc", { source: "a" }), event("c", { source: "ab" }), event("c", { source: "a" })];
+    await runInput(box, { sink: nats.sink() }, events);
+    const second = await runQueued(box, { sink: nats.sink() }, events);
+    assert.deepEqual(countsOf(second), { received: 3, delivered: 3 });
+    assert.equal((await queue.show(box, 2)).deliveries[0].reason, "already message 2 of stream EVENTS");
+    assert.deepEqual(await (await nats.client()).ids(), ["bc", "c", "c"]);
+  });
+
+  scenario("a server that goes silent is noticed, and the retries add no duplicate", async (box) => {
+    const [nats, relay] = [await startNats(box), await startRelay(box)];
+    const kite = await startFront(box, relay, nats.sink());
+    await kite.logged(/publishing to stream/);
+    nats.program.child.kill("SIGSTOP");
+    const events = series(20);
+    relay.publish(...events);
+    await outage(box, /did not answer/);
+    nats.program.child.kill("SIGCONT");
+    await queue.reaches(box, "delivered", events.length);
+    assert.deepEqual(await (await nats.client()).ids(), idsOf(events));
+  });
+
+  scenario("a stop does not hang on a server that has stopped reading", async (box) => {
+    const [nats, relay] = [await startNats(box), await startRelay(box)];
+    const kite = await startFront(box, relay, nats.sink());
+    await kite.logged(/publishing to stream/);
+    nats.program.child.kill("SIGSTOP");
+    relay.publish(...series(16, () => padding(900_000)));
+    await relay.allAcked();
+    kite.child.kill("SIGTERM");
+    assert.equal(await kite.ended({ deadlineMs: 10_000 }), 0);
+    assert.equal((await queue.stats(box)).statuses.ready, 16);
+  });
+
+  scenario("with NATS down from the start, events wait in the queue and go on afterwards", async (box) => {
+    const [nats, relay] = [await startNats(box), await startRelay(box)];
+    await nats.down();
+    await startFront(box, relay, nats.sink());
+    const events = series(300);
+    relay.publish(...events);
+    await relay.allAcked();
+    await outage(box, /cannot connect/);
+    assert.equal((await queue.stats(box)).statuses.ready, events.length);
+    await nats.up();
+    await queue.reaches(box, "delivered", events.length);
+    assert.deepEqual(await (await nats.client()).ids(), idsOf(events));
+  });
+
+  scenario("a full stream makes events wait, and a deleted one is made again", async (box) => {
+    const [nats, relay] = [await startNats(box), await startRelay(box)];
+    const client = await nats.client();
+    await client.createStream({ max_msgs: 2, discard: "new" });
+    await startFront(box, relay, nats.sink());
+    relay.publish(...series(3));
+    await outage(box, /maximum messages exceeded/);
+    await client.streams.purge(STREAM);
+    await queue.reaches(box, "delivered", 3);
+    assert.deepEqual(await client.ids(), ["e3"]);
+
+    await client.streams.delete(STREAM);
+    relay.publish(event("later"));
+    await queue.reaches(box, "delivered", 4);
+    assert.deepEqual(await client.ids(), ["later"]);
+  });
+
+  scenario("an event above a limit is a dead letter with both sizes, and its neighbours go on", async (box) => {
+    const nats = await startNats(box, { max_payload: 5000 });
+    const client = await nats.client();
+    await client.createStream({ max_msg_size: 2000 });
+    const events = [event("e1"), event("server", padding(6000)), event("stream", padding(3000)), event("e2")];
+    assert.deepEqual(countsOf(await runQueued(box, { sink: nats.sink() }, events)), { received: 4, delivered: 2, failed: 2 });
+    await queue.explains(box, "server", /too large for NATS: 6\d{3} bytes .* server's max_payload is 5000$/);
+    await queue.explains(box, "stream", /too large for NATS: 3\d{3} bytes .* stream's max_msg_size is 2000$/);
+    assert.deepEqual(await client.ids(), ["e1", "e2"]);
+  });
+
+  scenario("the server's limit is met to the byte", async (box) => {
+    const nats = await startNats(box, { max_payload: 1000 });
+    const events = series(300, (n) => padding(600 + n));
+    await runQueued(box, { sink: nats.sink() }, events);
+    const { header, data } = (await (await nats.client()).messages()).at(-1);
+    assert.equal(header.encode().length + data.length, 1000);
+  });
+
+  scenario("a field fills one token of the subject, whatever it holds", async (box) => {
+    const values = ["octo/repo", "a.b *>\r\nPUB é%", 7, "", undefined, "x".repeat(5000)];
+    const events = values.map((name, n) => event(`e${n}`, { data: { repo: { name } } }));
+    const subjects = await subjectsOf(box, { subject: "events.{data.repo.name}.end" }, events);
+    assert.match(subjects.pop(), /^events\.~[0-9a-f]{32}\.end$/);
+    const tokens = ["octo/repo", "a%2Eb%20%2A%3E%0D%0APUB%20%C3%A9%25", "7", "_", "_"];
+    assert.deepEqual(subjects, tokens.map((token) => `events.${token}.end`));
+  });
+
+  scenario("events with the same key share a partition, and keys spread over all of them", async (box) => {
+    const events = Array.from({ length: 60 }, (_, n) => githubEvent(`e${n}`, "push", { ref: `branch-${n % 30}` }));
+    const subjects = await subjectsOf(box, { subject: "events.{partition}", partition: { key: ["ref"], count: 3 } }, events);
+    assert.deepEqual(subjects.slice(0, 30), subjects.slice(30));
+    assert.deepEqual([...new Set(subjects)].sort(), ["events.0", "events.1", "events.2"]);
+  });
+
+  scenario("mistakes in the manifest are explained", async (box) => {
+    for (const [options, message] of [
+      [{ subject: "events.>" }, /no space or wildcard/],
+      [{ subject: "events.{type" }, /between dots/],
+      [{ subject: "{type}.x" }, /must begin with a word/],
+      [{ subject: "events.{partition}" }, /"partition" go together/],
+      [{ stream: "a.b" }, /letters, digits/],
+      [{ url: ["nats://localhost", "http://localhost"] }, /starts with nats:\/\/ or tls:\/\//],
+      [{ url: "nats://kite:hunter2@localhost" }, /a secret is never written here/],
+      [{ user: "kite" }, /"password_env" go together/],
+      [{ token_env: "T", creds_file: "c" }, /only one of/],
+      [{ tls: { cert_file: "c" } }, /"key_file" go together/],
+    ]) {
+      writeManifest(box, { sink: { type: "nats", url: "nats://localhost", stream: "S", subject: "s", ...options } });
+      const { status, stderr } = await kiteCommand(box, ["validate"]);
+      assert.equal(status, 2, JSON.stringify(options));
+      assert.match(stderr, message);
+      assert.doesNotMatch(stderr, /hunter2/);
+    }
+  });
+});
