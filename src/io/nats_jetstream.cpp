@@ -49,6 +49,10 @@ Outgoing stream_look_up(const std::string& stream) {
   return Outgoing::of("$JS.API.STREAM.INFO." + stream, {});
 }
 
+Outgoing consumer_look_up(const std::string& stream, const std::string& consumer) {
+  return Outgoing::of(fmt::format("$JS.API.CONSUMER.INFO.{}.{}", stream, consumer), {});
+}
+
 }  // namespace
 
 std::optional<Refusal> refusal_in(const Message& answer) {
@@ -76,11 +80,10 @@ void ensure_stream(Link& link, const std::string& stream, std::string config, On
 
 void ensure_consumer(Link& link, const std::string& stream, const std::string& consumer,
                      std::string_view config, OnInfo on_info) {
-  const std::string names = stream + "." + consumer;
   ensure(link, fmt::format("consumer {} of stream {}", consumer, stream),
-         Outgoing::of("$JS.API.CONSUMER.INFO." + names, {}), Refusal::Kind::no_consumer,
+         consumer_look_up(stream, consumer), Refusal::Kind::no_consumer,
          Outgoing::of(
-             "$JS.API.CONSUMER.DURABLE.CREATE." + names,
+             fmt::format("$JS.API.CONSUMER.DURABLE.CREATE.{}.{}", stream, consumer),
              json::Object().add("stream_name", stream).add("config", json::View(config)).text()),
          std::move(on_info));
 }
@@ -89,6 +92,14 @@ Outgoing pull_request(const std::string& stream, const std::string& consumer, st
                       Millis wait) {
   return Outgoing::of(fmt::format("$JS.API.CONSUMER.MSG.NEXT.{}.{}", stream, consumer),
                       json::Object().add("batch", count).add("expires", nanoseconds(wait)).text());
+}
+
+void end_pulls(Link& link, const std::string& stream, const std::string& consumer, Task done) {
+  link.end_pulls();
+  // Being asked makes the server discard pulls that nobody listens to. Version 2.9 would otherwise
+  // spend a redelivery on one, and the message would wait for all of ack_wait.
+  link.request(consumer_look_up(stream, consumer),
+               [done = std::move(done)](const Message& /*info*/) { done(); });
 }
 
 std::optional<std::uint64_t> stream_seq_of(const Message& message) {

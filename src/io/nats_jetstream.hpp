@@ -39,6 +39,9 @@ void ensure_consumer(Link& link, const std::string& stream, const std::string& c
 Outgoing pull_request(const std::string& stream, const std::string& consumer, std::size_t count,
                       Millis wait);
 
+/// Voids the link's pulls, and calls `done` once the server has forgotten them.
+void end_pulls(Link& link, const std::string& stream, const std::string& consumer, Task done);
+
 /// A message's number in its stream, from the subject on which it is acknowledged.
 std::optional<std::uint64_t> stream_seq_of(const Message& message);
 

@@ -17,6 +17,8 @@ constexpr Millis kPullWait{4000};
 constexpr Millis kMaxSilence = kPullWait + Millis(3000);
 constexpr int kProgressReportsPerAckWait = 3;
 constexpr Millis kMinProgressInterval{50};
+/// All that a pull brings has to be taken, even if every message is as large as the server allows.
+constexpr std::size_t kMaxPullBytes = 32 * kMiB;
 constexpr std::size_t kMaxUnconfirmed = 4096;
 /// Each worker has one pull open.
 constexpr int kMaxWorkers = 4096;
@@ -66,6 +68,8 @@ void NatsSource::find_consumer() {
 std::string NatsSource::objection_to(json::View config) const {
   if (!config["deliver_subject"].text().empty()) return "is not a pull consumer";
   if (!config["ack_policy"].equals("explicit")) return "does not have explicit acks";
+  if (config["max_deliver"].unsigned_integer().value_or(0) > 0)
+    return "has a max_deliver, past which it would drop events";
   const std::string filter = config["filter_subject"].text();
   if (!config_.subject.empty() && filter != config_.subject) {
     return fmt::format("exists for {}, not for {}", filter.empty() ? "all subjects" : filter,
@@ -80,19 +84,24 @@ void NatsSource::adopt(json::View consumer) {
     link_.drop(fmt::format("consumer {} {}", config_.consumer, objection));
     return;
   }
-  if (!consumer["created"].equals(created_at_)) {
-    created_at_ = consumer["created"].text();
-    // Its stream may be new too, and then an old number would acknowledge another event.
+  const std::chrono::nanoseconds ack_wait(config["ack_wait"].unsigned_integer().value_or(0));
+  progress_interval_ = std::max(kMinProgressInterval,
+                                std::chrono::floor<Millis>(ack_wait) / kProgressReportsPerAckWait);
+  max_batch_ = std::max<std::size_t>(1, kMaxPullBytes / std::max(link_.max_payload_bytes(), kKiB));
+  if (const auto most = config["max_batch"].unsigned_integer().value_or(0); most > 0)
+    max_batch_ = std::min(max_batch_, most);
+  nats::describe_stream(link_, config_.stream, std::bind_front(&NatsSource::begin, this));
+}
+
+void NatsSource::begin(json::View stream) {
+  if (!stream["created"].equals(stream_created_at_)) {
+    // In a stream that was made anew, an old number would acknowledge another event.
+    stream_created_at_ = stream["created"].text();
     held_.clear();
     unsettled_.clear();
     unconfirmed_.clear();
     receipts_.emplace();
   }
-  const std::chrono::nanoseconds ack_wait(config["ack_wait"].unsigned_integer().value_or(0));
-  progress_interval_ = std::max(kMinProgressInterval,
-                                std::chrono::floor<Millis>(ack_wait) / kProgressReportsPerAckWait);
-  max_batch_ = config["max_batch"].unsigned_integer().value_or(0);
-
   log::info("source {}: subscribed to stream {} at {} as consumer {}", name_, config_.stream,
             link_.address(), config_.consumer);
   is_ready_ = true;
@@ -125,8 +134,7 @@ void NatsSource::pull() {
   if (phase_ != Phase::running || !is_ready_ || is_paused_ || asked_for_ > 0) return;
   const std::size_t limit = config_.max_in_flight.value_or(host_.capacity());
   if (held_.size() >= limit || unconfirmed_.size() >= kMaxUnconfirmed) return;
-  asked_for_ = limit - held_.size();
-  if (max_batch_ > 0) asked_for_ = std::min(asked_for_, max_batch_);
+  asked_for_ = std::min(limit - held_.size(), max_batch_);
   link_.pull(nats::pull_request(config_.stream, config_.consumer, asked_for_, kPullWait));
   silence_timer_->start(kMaxSilence);
 }
@@ -148,7 +156,9 @@ void NatsSource::pulled(nats::Message message) {
 void NatsSource::take(StreamSeq number, nats::Message message) {
   const bool is_new = held_.insert_or_assign(number, std::move(message.reply_to)).second;
   if (!is_new) return;
-  if (phase_ != Phase::running || (is_paused_ && !host_.why_not_taking().empty())) {
+  // One that comes while it closes is handed back with the rest.
+  if (phase_ == Phase::withdrawing) return;
+  if (phase_ == Phase::closing || (is_paused_ && !host_.why_not_taking().empty())) {
     release(number, kHandBack);
     return;
   }
@@ -179,8 +189,10 @@ void NatsSource::settled(Seq seq) {
 
 void NatsSource::report_progress() {
   if (held_.empty()) return;
-  for (const auto& [number, reply_to] : held_)
-    link_.publish(nats::Outgoing::of(reply_to, kInProgress));
+  // A busy worker has no pull open, so one report asks for an answer, to show a dead link in time.
+  confirm(held_.begin()->second, kInProgress, [] {});
+  for (auto at = std::next(held_.begin()); at != held_.end(); ++at)
+    link_.publish(nats::Outgoing::of(at->second, kInProgress));
   progress_timer_->start(progress_interval_);
 }
 
@@ -193,29 +205,41 @@ void NatsSource::release(StreamSeq number, const char* word) {
 }
 
 void NatsSource::send_release(const std::string& reply_to, const char* word) {
-  link_.request(nats::Outgoing::of(reply_to, word), [this, reply_to](const nats::Message& answer) {
-    if (answer.status != 0) {
-      link_.drop(fmt::format("consumer {} has no leader, or is gone", config_.consumer));
-      return;
-    }
+  confirm(reply_to, word, [this, reply_to] {
     unconfirmed_.erase(reply_to);
     pull_soon();
     if (phase_ != Phase::running) host_.source_changed();
   });
 }
 
+void NatsSource::confirm(const std::string& reply_to, const char* word, Task done) {
+  link_.request(nats::Outgoing::of(reply_to, word),
+                [this, done = std::move(done)](const nats::Message& answer) {
+                  answer.status == 0
+                      ? done()
+                      : link_.drop("consumer " + config_.consumer + " has no leader, or is gone");
+                });
+}
+
 void NatsSource::close() {
   phase_ = Phase::withdrawing;
-  // Or what is handed back would come straight back here.
-  if (link_.is_open()) link_.end_pulls();
   std::vector<Seq> seqs;
-  for (const auto& [seq, number] : unsettled_) seqs.push_back(seq);
-  // Another worker will get these, so the next start on this queue must not run them as well.
-  host_.withdraw(seqs, name_, lifetime_.bind([this] {
+  // Another worker will get these, so the next start on this queue must not run them as well. But
+  // while NATS is away, the queue's may be the only copy left.
+  if (is_ready_) {
+    for (const auto& [seq, number] : unsettled_) seqs.push_back(seq);
+  }
+  host_.withdraw(seqs, name_, lifetime_.bind([this] { hand_back(); }));
+}
+
+void NatsSource::hand_back() {
+  const auto release_all = [this] {
     while (!held_.empty()) release(held_.begin()->first, kHandBack);
     phase_ = Phase::closing;
     host_.source_changed();
-  }));
+  };
+  // An open pull would bring them straight back here.
+  is_ready_ ? nats::end_pulls(link_, config_.stream, config_.consumer, release_all) : release_all();
 }
 
 }  // namespace kite

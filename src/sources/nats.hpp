@@ -37,6 +37,7 @@ class NatsSource final : public Source {
   void find_consumer();
   std::string objection_to(json::View config) const;
   void adopt(json::View consumer);
+  void begin(json::View stream);
   void lost();
 
   void pull_soon();
@@ -49,6 +50,9 @@ class NatsSource final : public Source {
   /// Stops holding a message, and tells JetStream that it is done or is for someone else.
   void release(StreamSeq number, const char* word);
   void send_release(const std::string& reply_to, const char* word);
+  /// Sends an acknowledgement of any kind, and calls `done` when JetStream has it.
+  void confirm(const std::string& reply_to, const char* word, Task done);
+  void hand_back();
 
   Config config_;
   std::string name_;
@@ -58,8 +62,8 @@ class NatsSource final : public Source {
   bool is_ready_ = false;
   bool is_paused_ = false;
 
-  // What the server says of the consumer.
-  std::string created_at_;
+  // What the server says of the stream and the consumer.
+  std::string stream_created_at_;
   Millis progress_interval_{};
   std::size_t max_batch_ = 0;
 
@@ -74,7 +78,7 @@ class NatsSource final : public Source {
   std::unique_ptr<Timer> pull_timer_;
   std::unique_ptr<Timer> silence_timer_;
   std::unique_ptr<Timer> progress_timer_;
-  /// Of the consumer that `held_` is from.
+  /// Of the stream that `held_` is from.
   std::optional<Lifetime> receipts_{std::in_place};
   Lifetime lifetime_;
   nats::Link link_;

@@ -127,6 +127,19 @@ topic("the nats source", () => {
     assert.deepEqual(handler.ids, ["e1", "e2"]);
   });
 
+  scenario("a busy worker notices a silent server, and at a stop then keeps its events", async (box) => {
+    const { nats, client } = await begin(box);
+    const away = await startHandler(box);
+    await away.down();
+    const kite = await startWorker(box, nats.source({ ack_wait: "1s" }), { sink: away.sink() });
+    await client.publish(event("e1"));
+    await queue.reaches(box, "ready", 1);
+    nats.program.child.kill("SIGSTOP");
+    await kite.logged(/did not answer/);
+    assert.equal(await kite.stop(), 0);
+    assert.deepEqual(await queue.column(box, "status"), { e1: "ready" });
+  });
+
   scenario("an old message's number acknowledges nothing in a stream that was made anew", async (box) => {
     const { nats, client, handler, letGo } = await begin(box);
     await startWorker(box, nats.source({ max_in_flight: 2 }), { sink: handler.sink({ concurrency: 2 }) });
@@ -158,6 +171,7 @@ topic("the nats source", () => {
   for (const [config, message] of [
     [{ ack_policy: "all" }, /does not have explicit acks/],
     [{ deliver_subject: "pushed" }, /is not a pull consumer/],
+    [{ max_deliver: 3 }, /has a max_deliver/],
     [{ filter_subject: "events.other" }, /exists for events.other, not for events.all/],
   ]) {
     scenario(`a consumer that exists with ${JSON.stringify(config)} is not used`, async (box) => {
