@@ -6,6 +6,7 @@ SinkKind exec_sink();
 SinkKind file_sink();
 SinkKind kortix_sink();
 SinkKind mcp_server_sink();
+SinkKind nats_sink();
 SinkKind paperclip_sink();
 SinkKind plugin_sink();
 SinkKind proxy_sink();
@@ -18,7 +19,7 @@ const std::vector<SinkKind>& sink_kinds() {
   static const std::vector<SinkKind> kinds{
       stdout_sink(),     proxy_sink(),      socket_sink(),    exec_sink(),
       file_sink(),       mcp_server_sink(), paperclip_sink(), kortix_sink(),
-      skill_loop_sink(), plugin_sink(),     relay_sink(),
+      skill_loop_sink(), plugin_sink(),     relay_sink(),     nats_sink(),
   };
   return kinds;
 }

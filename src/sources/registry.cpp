@@ -1,5 +1,6 @@
 #include "base/limits.hpp"
 #include "sources/cron.hpp"
+#include "sources/nats.hpp"
 #include "sources/relay.hpp"
 #include "sources/source.hpp"
 #include "sources/webhook/webhook.hpp"
@@ -11,6 +12,7 @@ const std::vector<SourceKind>& source_kinds() {
     std::vector<SourceKind> all = webhook_sources();
     all.insert(all.begin(), relay_source());
     all.push_back(cron_source());
+    all.push_back(nats_source());
     return all;
   }();
   return kinds;
