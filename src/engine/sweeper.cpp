@@ -27,14 +27,14 @@ Sweeper::Sweeper(Clock& clock, queue::Storage& storage, queue::Retention retenti
 
 void Sweeper::sweep() {
   const Instant now = clock_.now();
-  std::optional<Instant> dedup_cutoff;
+  std::optional<Millis> dedup_window;
   if (!dedup_swept_at_ || clock_.uptime() - *dedup_swept_at_ >= kDedupSweepInterval) {
     dedup_swept_at_ = clock_.uptime();
-    dedup_cutoff = now - dedup_window_;
+    dedup_window = dedup_window_;
   }
   storage_.write(
-      [retention = retention_, now, dedup_cutoff](queue::Queue& queue) {
-        if (dedup_cutoff) queue::StoredDedupMemory(queue).forget_before(*dedup_cutoff);
+      [retention = retention_, now, dedup_window](queue::Queue& queue) {
+        if (dedup_window) queue::StoredDedupMemory(queue).forget_expired(now, *dedup_window);
         return queue::sweep(queue, retention, now, kMaxRemovalsPerCommit);
       },
       [this, now](const queue::Sweep& swept) {

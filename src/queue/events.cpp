@@ -1,5 +1,6 @@
 #include "queue/events.hpp"
 
+#include "base/text.hpp"
 #include "queue/appender.hpp"
 #include "queue/deliveries.hpp"
 #include "queue/outcomes.hpp"
@@ -68,8 +69,8 @@ std::size_t withdraw(Queue& queue, const std::vector<Seq>& seqs, const std::stri
   std::size_t count = 0;
   for (const Seq seq : seqs) {
     if (!queue.integer("SELECT 1 FROM events WHERE seq = ?1 AND origin = ?2 AND status <= 2 "
-                       "AND NOT EXISTS (SELECT 1 FROM deliveries WHERE seq = ?1 AND status = 4) "
-                       "AND NOT EXISTS (SELECT 1 FROM feed WHERE seq = ?1)",
+                       "AND NOT EXISTS (SELECT 1 FROM deliveries WHERE seq = ?1 AND (status = 4 OR "
+                       "progress IS NOT NULL))",
                        seq, origin)) {
       continue;
     }
@@ -99,8 +100,12 @@ void StoredDedupMemory::remember(const std::string& key, Sighting sighting) {
   queue_.digests().put(Digest::of_dedup_key(key), {sighting.first, sighting.at});
 }
 
-void StoredDedupMemory::forget_before(Instant cutoff) {
-  queue_.digests().erase_dedup_keys_before(cutoff);
+void StoredDedupMemory::forget_expired(Instant now, Millis window) {
+  const auto last = parse_unsigned(queue_.state("dedup", "swept_at").value_or(""));
+  if (last && std::chrono::abs(now - Instant(Millis(*last))) < window / 4) return;
+  queue_.digests().erase_dedup_keys_before(now - window);
+  if (window > Millis(0))
+    queue_.set_state("dedup", "swept_at", std::to_string(now.time_since_epoch().count()));
 }
 
 }  // namespace kite::queue

@@ -26,8 +26,8 @@ void route_afresh(Queue& queue, Seq seq);
 void set_aside(Queue& queue, Seq seq, std::string_view reason, Instant now);
 
 /// Removes those of `seqs` that came from `origin` and still wait, with their dedup keys, so that
-/// they count as new if they come again. One that is a sink's dead letter or is in a feed stays.
-/// Returns how many were removed.
+/// they count as new if they come again. One that is a sink's dead letter, or that a sink has begun
+/// on, stays. Returns how many were removed.
 std::size_t withdraw(Queue& queue, const std::vector<Seq>& seqs, const std::string& origin,
                      const std::optional<Dedup>& dedup);
 
@@ -40,7 +40,9 @@ class StoredDedupMemory final : public DedupMemory {
 
   std::optional<Sighting> recall(const std::string& key) override;
   void remember(const std::string& key, Sighting sighting) override;
-  void forget_before(Instant cutoff);
+  /// Finding expired sightings reads them all, so it is only done once a quarter of the window has
+  /// passed.
+  void forget_expired(Instant now, Millis window);
 
  private:
   Queue& queue_;
