@@ -4,6 +4,7 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "delivery/sink.hpp"
+#include "event/identity.hpp"
 #include "event/key.hpp"
 #include "io/nats_jetstream.hpp"
 #include "json/build.hpp"
@@ -18,12 +19,6 @@ using nats::Refusal;
 constexpr std::size_t kWindow = 256;
 constexpr std::size_t kIdBytes = 16;
 constexpr Millis kMaxDuplicateWindow = std::chrono::hours(24 * 365);
-
-/// The length keeps `a` and `bc` apart from `ab` and `c`.
-std::string identity_digest(const Event& event) {
-  return sha256(fmt::format("{}:{}{}", event.source().size(), event.source(), event.id()))
-      .substr(0, kIdBytes);
-}
 
 /// A work queue without limits: an event stays until a worker has acknowledged it, and no longer.
 /// If the operator sets a limit later, new events are refused rather than old ones dropped.
@@ -95,7 +90,7 @@ class NatsSink final : public Sink {
   };
 
   nats::Outgoing message_for(const EventPtr& event) const {
-    const std::string identity = identity_digest(*event);
+    const std::string identity = identity_digest(event->source(), event->id()).substr(0, kIdBytes);
     return {subject_.fill(*event, partition_of(*event, identity)),
             {event, &event->bytes()},
             {{"Content-Type", "application/cloudevents+json"},

@@ -3,15 +3,12 @@
 #include <limits>
 #include <string>
 
-#include "base/crypto.hpp"
+#include "event/identity.hpp"
 
 namespace kite::queue {
 
 Digest Digest::of_identity(std::string_view source, std::string_view id) {
-  std::string both;
-  both.reserve(source.size() + id.size() + 24);
-  both.append(std::to_string(source.size())).append(":").append(source).append(id);
-  const std::string hash = sha256(both);
+  const std::string hash = identity_digest(source, id);
   return {read_word(hash, 0) | std::numeric_limits<std::int64_t>::min(), read_word(hash, 1)};
 }
 
