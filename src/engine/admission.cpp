@@ -94,7 +94,7 @@ class Admission {
     while (room_ < bytes && bytes - room_ < queue::bytes_in_use(queue_)) {
       int removed = 0;
       while (removed < kRemovalsPerLook && remove_finished()) ++removed;
-      if (removed == 0) break;
+      if (removed == 0 && !queue_.digests().drop_journal()) break;
       result_.removed_for_disk += static_cast<std::size_t>(removed);
       room_ = queue::disk_room(queue_);
     }

@@ -65,7 +65,8 @@ class Engine final : SourceHost, Pinned {
   void source_changed() override { review_soon(); }
   std::string why_not_taking() const override;
   std::size_t capacity() const override { return lanes_.capacity(); }
-  void withdraw(const std::vector<Seq>& seqs, const std::string& origin, const Task& done) override;
+  void withdraw(const std::vector<Seq>& seqs, const std::string& origin,
+                const OnKept& done) override;
 
   void admitted(const Admitted& batch, const Batch& arrivals);
   void enriched(std::span<const Outcome> outcomes);

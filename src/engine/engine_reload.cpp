@@ -70,6 +70,7 @@ void Engine::adopt_rules() {
         return queue::register_sinks(queue, entries, now);
       },
       [this](const std::vector<queue::Orphans>& all) {
+        wake_lanes(1);
         for (const auto& [sink, count, settled_seqs] : all) {
           log::warn(
               "sink {} is no longer in the manifest: {} that waited for it became dead letters",

@@ -46,14 +46,15 @@ void Engine::enter(Phase phase) {
   review_soon();
 }
 
-void Engine::withdraw(const std::vector<Seq>& seqs, const std::string& origin, const Task& done) {
+void Engine::withdraw(const std::vector<Seq>& seqs, const std::string& origin, const OnKept& done) {
   storage_.write(
       [seqs, origin, pipeline = pipeline_](queue::Queue& queue) {
         return queue::withdraw(queue, seqs, origin, pipeline->dedup);
       },
-      [origin, done](std::size_t count) {
-        if (count > 0) log::info("source {}: handing back {}", origin, plural(count, "event"));
-        done();
+      [origin, done](const queue::Withdrawal& result) {
+        if (result.removed > 0)
+          log::info("source {}: handing back {}", origin, plural(result.removed, "event"));
+        done(result.begun);
       });
 }
 

@@ -70,6 +70,8 @@ void Appender::add(const Row& row, std::string_view compressed) {
   events_.add(seq, row.is_valid, row.id, row.source, row.type, row.origin, row.received_at,
               row.status, row.status == Status::pending ? Instant() : row.received_at,
               or_null(row.reason), row.importance, or_null(row.score_reason), false);
+  // An event that queries can see may be removed, and its deliveries must go with it.
+  if (events_.is_flushed()) deliveries_.flush();
   queue_.note_size_change(1);
 }
 

@@ -25,6 +25,7 @@ class BulkInsert {
   }
 
   void flush();
+  bool is_flushed() const { return count_ == 0; }
 
  private:
   static constexpr int kRowsPerStatement = 32;

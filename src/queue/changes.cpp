@@ -128,7 +128,8 @@ class Editor {
         "INSERT INTO deliveries(seq, sink, status, replayed, updated_at) VALUES(?1, ?2, 2, 1, ?3) "
         "ON CONFLICT DO UPDATE SET status = 2, attempts = 0, replayed = 1, parked = 0, reason = "
         "NULL, "
-        "updated_at = ?3, progress = CASE status WHEN 4 THEN progress END WHERE status != 2",
+        "updated_at = ?3, progress = CASE status WHEN 4 THEN progress END WHERE status != 2 OR "
+        "parked",
         seq_, sink, now_);
   }
 

@@ -22,7 +22,8 @@ struct Orphans {
   std::vector<Seq> settled;
 };
 
-/// Makes these the queue's sinks. What waits for any other sink becomes a dead letter.
+/// Makes these the queue's sinks. What waits for any other sink becomes a dead letter, and what was
+/// parked for one whose type has changed waits as usual.
 std::vector<Orphans> register_sinks(Queue& queue, const std::vector<SinkEntry>& sinks, Instant now);
 
 /// What waits for `sink`, oldest first. It stops short of any event that still waits for hooks,

@@ -118,6 +118,14 @@ void DigestIndex::erase_dedup_keys_before(Instant cutoff) {
   database_.run("DELETE FROM digests WHERE high >= 0 AND at < ?", cutoff);
 }
 
+bool DigestIndex::drop_journal() {
+  if (database_.run("DELETE FROM digest_journal WHERE length(changes) > 0") == 0) return false;
+  for (Bucket& bucket : buckets_) merge(bucket);
+  unsaved_.clear();
+  database_.run("INSERT OR REPLACE INTO digest_journal VALUES(?, x'')", saved_);
+  return true;
+}
+
 void DigestIndex::save() {
   if (unsaved_.empty()) return;
   const std::int64_t first_turn = turns_after(saved_);

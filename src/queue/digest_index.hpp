@@ -33,6 +33,9 @@ class DigestIndex : Pinned {
   /// It may leave some for a later call.
   void erase_dedup_keys_before(Instant cutoff);
 
+  /// For a full disk: merges everything, so that the journal can go. Returns false if it was empty.
+  bool drop_journal();
+
   /// The last thing before a commit. After a rollback this object is wrong, and must be made anew.
   void save();
 

@@ -64,10 +64,16 @@ void set_aside(Queue& queue, Seq seq, std::string_view reason, Instant now) {
             seq);
 }
 
-std::size_t withdraw(Queue& queue, const std::vector<Seq>& seqs, const std::string& origin,
-                     const std::optional<Dedup>& dedup) {
-  std::size_t count = 0;
+Withdrawal withdraw(Queue& queue, const std::vector<Seq>& seqs, const std::string& origin,
+                    const std::optional<Dedup>& dedup) {
+  Withdrawal result;
   for (const Seq seq : seqs) {
+    if (queue.integer(
+            "SELECT 1 FROM deliveries WHERE seq = ? AND status = 2 AND progress IS NOT NULL",
+            seq)) {
+      result.begun.push_back(seq);
+      continue;
+    }
     if (!queue.integer("SELECT 1 FROM events WHERE seq = ?1 AND origin = ?2 AND status <= 2 "
                        "AND NOT EXISTS (SELECT 1 FROM deliveries WHERE seq = ?1 AND (status = 4 OR "
                        "progress IS NOT NULL))",
@@ -81,9 +87,9 @@ std::size_t withdraw(Queue& queue, const std::vector<Seq>& seqs, const std::stri
       if (key && seen && seen->first == seq) queue.digests().erase(Digest::of_dedup_key(*key));
     }
     remove_event(queue, seq);
-    ++count;
+    ++result.removed;
   }
-  return count;
+  return result;
 }
 
 void add_history(Queue& queue, Seq seq, Instant at, std::string_view text) {

@@ -25,11 +25,16 @@ Status conclude(Queue& queue, const Passage& passage, Instant now);
 void route_afresh(Queue& queue, Seq seq);
 void set_aside(Queue& queue, Seq seq, std::string_view reason, Instant now);
 
+struct Withdrawal {
+  std::size_t removed = 0;
+  /// They stay, because a sink has noted progress on them.
+  std::vector<Seq> begun;
+};
+
 /// Removes those of `seqs` that came from `origin` and still wait, with their dedup keys, so that
-/// they count as new if they come again. One that is a sink's dead letter, or that a sink has begun
-/// on, stays. Returns how many were removed.
-std::size_t withdraw(Queue& queue, const std::vector<Seq>& seqs, const std::string& origin,
-                     const std::optional<Dedup>& dedup);
+/// they count as new if they come again. One that is a sink's dead letter stays.
+Withdrawal withdraw(Queue& queue, const std::vector<Seq>& seqs, const std::string& origin,
+                    const std::optional<Dedup>& dedup);
 
 /// Adds a line to the story that `kite queue show` tells.
 void add_history(Queue& queue, Seq seq, Instant at, std::string_view text);

@@ -98,9 +98,10 @@ Sweep sweep(Queue& queue, const Retention& retention, Instant now, std::size_t m
     const auto dead = oldest(queue, Status::failed);
     const Instant finished_due = (finished ? finished->at : now) + retention.finished;
     const Instant dead_due = (dead ? dead->at : now) + retention.dead_letters;
-    if (finished &&
-        (finished_due <= now || (retention.max_size && queue.size() > *retention.max_size))) {
+    if (finished && finished_due <= now) {
       remove_event(queue, finished->seq);
+    } else if (finished && retention.max_size && queue.size() > *retention.max_size) {
+      remove_oldest_finished(queue);
     } else if (dead && dead_due <= now) {
       remove_event(queue, dead->seq);
       result.removed_dead_letters.push_back(dead->seq);

@@ -229,7 +229,13 @@ void NatsSource::close() {
   if (is_ready_) {
     for (const auto& [seq, number] : unsettled_) seqs.push_back(seq);
   }
-  host_.withdraw(seqs, name_, lifetime_.bind([this] { hand_back(); }));
+  host_.withdraw(seqs, name_, lifetime_.bind([this](const std::vector<Seq>& begun) {
+    // These stay ours until `ack_wait` is over, so that a restart goes on with them alone.
+    for (const Seq seq : begun) {
+      while (const auto entry = unsettled_.extract(seq)) held_.erase(entry.mapped());
+    }
+    hand_back();
+  }));
 }
 
 void NatsSource::hand_back() {

@@ -46,6 +46,8 @@ struct Arrival {
 /// What a source may ask of kite. It outlives the source.
 class SourceHost {
  public:
+  using OnKept = std::function<void(const std::vector<Seq>&)>;
+
   /// It always takes the arrival, and may call `Source::set_paused` from inside.
   virtual void submit(Arrival arrival) = 0;
   /// `Source::status` has changed.
@@ -56,10 +58,11 @@ class SourceHost {
   /// busy.
   virtual std::size_t capacity() const { return 1; }
   /// For one that is closing, and hands events back unacknowledged: forgets those of them that it
-  /// brought and that still wait, as if they had never come.
+  /// brought and that still wait, as if they had never come. `done` gets those that a sink has
+  /// begun on, which stay.
   virtual void withdraw(const std::vector<Seq>& /*seqs*/, const std::string& /*origin*/,
-                        const Task& done) {
-    done();
+                        const OnKept& done) {
+    done({});
   }
 
  protected:

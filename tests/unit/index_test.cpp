@@ -47,6 +47,7 @@ TEST_CASE("the digest index agrees with a map, through merges, rollbacks and res
         changed[key] == kAbsent ? file->digests().erase(digest_of(key))
                                 : file->digests().put(digest_of(key), {changed[key]});
       }
+      if (random.one_in(40)) file->digests().drop_journal();
       if (!random.one_in(8)) {
         transaction.commit();
         model = std::move(changed);
@@ -84,6 +85,23 @@ TEST_CASE("expiry removes old dedup keys from the table, and no identity") {
   CHECK(file->digests().find(identity));
   CHECK_FALSE(file->digests().find(old_key));
   CHECK(file->digests().find(live_key));
+}
+
+TEST_CASE("dropping the journal frees its space and forgets nothing") {
+  const TemporaryFolder folder;
+  const std::string path = folder.path() + "/queue.db";
+  auto file = open_queue(path);
+  for (const std::uint64_t key : {1U, 2U}) {
+    queue::Transaction transaction(*file);
+    file->digests().put(digest_of(key), {7});
+    CHECK_EQ(file->digests().drop_journal(), key == 2);
+    transaction.commit();
+  }
+  CHECK_EQ(file->integer("SELECT sum(length(changes)) FROM digest_journal"), 0);
+  file.reset();
+  file = open_queue(path);
+  CHECK(file->digests().find(digest_of(1)));
+  CHECK(file->digests().find(digest_of(2)));
 }
 
 TEST_CASE("an identity does not depend on where the source ends and the id begins") {

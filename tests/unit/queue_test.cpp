@@ -3,6 +3,7 @@
 #include "base/files.hpp"
 #include "engine/admission.hpp"
 #include "queue/deliveries.hpp"
+#include "queue/events.hpp"
 #include "queue/outcomes.hpp"
 #include "tests/unit/support/events.hpp"
 #include "tests/unit/support/fake_clock.hpp"
@@ -267,14 +268,54 @@ TEST_CASE_FIXTURE(QueueRig, "sweep: works in steps, leaves nothing behind, and f
   CHECK_EQ(receipt_for(event_text("next")).seq, 4);
 }
 
+TEST_CASE_FIXTURE(QueueRig, "admit: an event that gives way in its own batch leaves no delivery") {
+  start(R"("queue": {"max_size": 32})");
+  rules.pipeline =
+      Manifest::parse(R"({"name": "test", "sink": {"type": "stdout", "importance": "high"},
+      "filters": {"drop": [{"type": "com.example.ping"}]}})",
+                      "kite.json")
+          .build_pipeline();
+  Texts events = new_events(40);
+  events.front() = event_text("below the threshold", "{}", "other");
+  offer(events);
+  CHECK_EQ(stored().front(), 9);
+  CHECK_EQ(file->integer("SELECT count(*) FROM deliveries"), 0);
+}
+
+TEST_CASE_FIXTURE(QueueRig, "a parked delivery waits again once its sink is of another type") {
+  start();
+  offer(new_events(1));
+  queue::save_progress(*file, "default", 1, "a note");
+  queue::apply_updates(*file, "default", {{.seq = 1, .status = Status::ready, .is_parked = true}});
+  const auto waiting = [&] {
+    return file->integer("SELECT count(*) FROM deliveries WHERE NOT parked");
+  };
+  queue::register_sinks(*file, {{"default", "stdout"}}, kStart);
+  CHECK_EQ(waiting(), 0);
+  queue::register_sinks(*file, {{"default", "exec"}}, kStart);
+  CHECK_EQ(waiting(), 1);
+  CHECK_EQ(queue::read_progress(*file, "default", 1), "");
+}
+
+TEST_CASE_FIXTURE(QueueRig, "withdraw: what a sink has begun on stays, and is named") {
+  start();
+  offer(new_events(2));
+  queue::save_progress(*file, "default", 2, "a note");
+  const queue::Withdrawal result = queue::withdraw(*file, {1, 2}, "test", std::nullopt);
+  CHECK_EQ(result.begun, Seqs{2});
+  CHECK_EQ(stored(), Seqs{2});
+}
+
 TEST_CASE_FIXTURE(QueueRig, "sweep: a lowered max_size removes finished events only") {
   start();
-  offer(new_events(4));
+  const Texts events = new_events(4);
+  offer(events);
   settle(2, Status::failed);
   settle(3, Status::delivered);
   start(R"("queue": {"max_size": 1})");
   sweep(0s);
   CHECK_EQ(stored(), Seqs{1, 2, 4});
+  CHECK(receipt_for(events[2]).kind == Receipt::Kind::redelivered);
 }
 
 }  // namespace
