@@ -3,11 +3,19 @@ subdir('e2e/data/plugins')
 subdir('fuzz')
 subdir('power')
 
+executable(
+  'cron-slots',
+  'e2e/data/cron_slots.cpp',
+  dependencies: kite_dep,
+  override_options: ['optimization=0'],
+)
+
 # By its header, because Debian's package has no pkg-config file.
 if cpp.has_header('doctest/doctest.h', required: get_option('tests'))
   unit_tests = executable(
     'kite-unit',
     'unit/authority_test.cpp',
+    'unit/cron_test.cpp',
     'unit/holds_test.cpp',
     'unit/index_test.cpp',
     'unit/input_test.cpp',

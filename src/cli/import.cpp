@@ -3,6 +3,7 @@
 
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "base/utf8.hpp"
 #include "cli/output.hpp"
 #include "engine/manifest.hpp"
 #include "json/build.hpp"
@@ -44,6 +45,9 @@ class KortixImport {
       if (root_[section].has_value() && !root_[section].is(Kind::array))
         refuse(root_[section], fmt::format("{} must be a list", section));
     }
+    for (const json::Child& agent : root_["agents"].items()) {
+      if (!agent.value["name"].is(Kind::string)) refuse(agent.value, R"(the agent has no "name")");
+    }
     for (const json::Child& trigger : root_["triggers"].items()) {
       if (is_enabled(trigger.value)) add_trigger(trigger.value);
     }
@@ -73,7 +77,9 @@ class KortixImport {
  private:
   void refuse(View at, std::string_view message) {
     const auto offset = static_cast<std::size_t>(at.raw().data() - document_.json.data());
-    errors_.push_back(fmt::format("{}: error: {}", document_.place_of(offset), message));
+    std::string error = fmt::format("{}: error: {}", document_.place_of(offset), message);
+    // Several triggers may share one agent.
+    if (!is_one_of(error, errors_)) errors_.push_back(std::move(error));
   }
 
   /// Reads `value` as kite's own option would be read.
@@ -111,9 +117,11 @@ class KortixImport {
 
   void add_trigger(View trigger) {
     const std::string slug = trigger["slug"].text();
-    if (slug.empty() || slug.size() > kMaxSlugBytes ||
+    if (slug.empty() || slug.size() > kMaxSlugBytes || slug.find_first_of("-_") == 0 ||
         slug.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") != std::string::npos) {
-      refuse(trigger, R"(the trigger needs a "slug" of lower-case letters, digits, - and _)");
+      refuse(
+          trigger,
+          R"(the trigger needs a "slug" of lower-case letters, digits and, after the first, - and _)");
       return;
     }
     if (!slugs_.insert(slug).second)
@@ -127,8 +135,10 @@ class KortixImport {
     carry(trigger, "prompt", "prompt_template", types::text(), sink, true);
     carry(trigger, "session_mode", "sessionMode",
           types::choice(std::array<std::string_view, 2>{"fresh", "reuse"}), sink, false);
-    sinks_.add(sink.add(
-        "env", grant_for(either_of(trigger, "agent", "agent_name").string().value_or("default"))));
+    // Read as `default`, an agent that is no text would get every secret.
+    const View agent = either_of(trigger, "agent", "agent_name");
+    if (agent.has_value()) check(agent, "agent", types::text());
+    sinks_.add(sink.add("env", grant_for(agent.string().value_or("default"))));
   }
 
   json::Object source_for(View trigger, const std::string& slug) {
@@ -164,6 +174,8 @@ class KortixImport {
   }
 
   void add_env(json::Object& manifest) {
+    if (root_["env"].has_value() && !root_["env"].is(Kind::object))
+      refuse(root_["env"], R"(env must have the lists "required" and "optional")");
     json::Object env;
     for (const std::string_view name : {"required", "optional"})
       carry(root_["env"], name, name, types::list(types::secret_name()), env, false);
@@ -201,9 +213,10 @@ int import_kortix(const Arguments& arguments) {
   const Manifest manifest = Manifest::parse(text, "the result");
   for (const std::string& warning : manifest.warnings()) log::plain(log::Level::warn, warning);
   if (const auto names = importer.left_out(); !names.empty())
-    log::plain(log::Level::info, "Sections left out: " + join(names, ", "));
+    log::plain(log::Level::info, "Sections left out: " + printable(join(names, ", ")));
   if (!importer.disabled.empty())
-    log::plain(log::Level::info, "Disabled triggers left out: " + join(importer.disabled, ", "));
+    log::plain(log::Level::info,
+               "Disabled triggers left out: " + printable(join(importer.disabled, ", ")));
   print(text);
   return 0;
 }

@@ -10,7 +10,7 @@ namespace {
 
 /// The time of day can jump, and a timer does not run while the machine is suspended.
 constexpr Millis kMaxSleep = std::chrono::minutes(1);
-/// A note from further in the future than this was made by a clock that was wrong.
+/// A slot further in the future than this was reached by a clock that was wrong.
 constexpr Millis kMaxClockSetBack = std::chrono::hours(24);
 /// Before any time that `run_at` can name.
 constexpr Instant kDawn{-std::chrono::hours(24 * 366 * 2000)};
@@ -38,19 +38,17 @@ CronSource::CronSource(std::string name, const Setting& setting, Clock& clock, S
 }
 
 void CronSource::restore(json::View note) {
-  const Instant now = clock_.now();
-  const auto millis = note["done_through"].unsigned_integer();
-  const Instant noted = millis ? Instant(Millis(*millis)) : kDawn;
+  const auto since_dawn = note["done_through"].unsigned_integer();
+  const Instant noted = kDawn + Millis(since_dawn.value_or(0));
   last_fired_at_ = note["last_fired_at"].string();
   if (is_once_) {
     // Another spelling of the same time is no new time.
     done_through_ = schedule_.next_after(kDawn) == noted ? noted : kDawn;
-  } else if (note["when"].equals(when_) && note["zone"].equals(zone_) && millis &&
-             noted <= now + kMaxClockSetBack) {
+  } else if (note["when"].equals(when_) && note["zone"].equals(zone_) && since_dawn) {
     done_through_ = noted;
   } else {
     // A new schedule has missed nothing.
-    done_through_ = now;
+    done_through_ = clock_.now();
     save();
   }
   host_.source_changed();
@@ -61,7 +59,7 @@ void CronSource::save() {
   store_.save_note(name_, json::Object()
                               .add("when", when_)
                               .add("zone", zone_)
-                              .add("done_through", done_through_->time_since_epoch().count())
+                              .add("done_through", (done_through_.value_or(kDawn) - kDawn).count())
                               .add("last_fired_at", last_fired_at_)
                               .text());
 }
@@ -85,6 +83,11 @@ SourceStatus CronSource::status() const {
 void CronSource::look() {
   if (!done_through_ || paused_ || firing_ || closed_) return;
   const Instant now = clock_.now();
+  if (!is_once_ && *done_through_ > now + kMaxClockSetBack) {
+    log::warn("source {}: the clock was set back, so the schedule starts afresh", name_);
+    done_through_ = now;
+    save();
+  }
   if (const auto due = schedule_.last_between(*done_through_, now)) {
     fire(*due, now);
   } else if (const auto next = schedule_.next_after(*done_through_)) {

@@ -7,6 +7,7 @@ fuzz_targets = [
   'manifest',
   'mcp',
   'signatures',
+  'triggers',
   'yaml',
 ]
 

@@ -9,7 +9,7 @@ class Handler extends Listener {
 
   constructor(box, { answer = () => 200, ...address }) {
     super(box, http.createServer({ keepAliveTimeout: 0 }), address);
-    /** Gives a status, `{status, headers}`, or a promise of either. */
+    /** Gives a status, `{status, headers, body}`, or a promise of either. */
     this.answer = answer;
     this.server.on("request", (incoming, response) => {
       const chunks = [];
@@ -23,7 +23,7 @@ class Handler extends Listener {
     this.requests.push(request);
     const answer = await this.answer(request);
     request.status = answer.status ?? answer;
-    response.writeHead(request.status, answer.headers).end();
+    response.writeHead(request.status, answer.headers).end(answer.body);
   }
 
   /** A proxy sink that points here. */

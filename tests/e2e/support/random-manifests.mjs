@@ -71,7 +71,7 @@ export class RandomManifests {
     const fitting = (texts) => texts.filter((text) => RegExp(shape.pattern ?? "").test(text));
     const samples = fitting(this.#samples.get(key) ?? []);
     if (samples.length > 0 && this.below(4) > 0) return this.pick(samples);
-    return this.pick([...fitting(TEXTS), ...fitting(["7", this.pick(this.#shapes(node)[0].enum ?? ["7"])])]);
+    return this.pick([...fitting(TEXTS), ...fitting(["7", this.pick(this.#shapes(node).find((one) => one.enum)?.enum ?? ["7"])])]);
   }
 
   #object(shape) {

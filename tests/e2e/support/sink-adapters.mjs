@@ -4,12 +4,15 @@ import fs from "node:fs";
 import { WebSocket } from "ws";
 import { connectConsumer, socketSink } from "./consumer.mjs";
 import { startHandler } from "./handler.mjs";
+import { HOOK_ENV } from "./hooks.mjs";
+import { startKortix } from "./kortix.mjs";
 import { connectHttp, mcpSink, urlOf } from "./mcp.mjs";
 import { startPaperclip } from "./paperclip.mjs";
 import { buildPlugin } from "./plugin.mjs";
 import { outputOf } from "./program.mjs";
 import { API_KEY } from "./relay.mjs";
 import { wholeLines } from "./sandbox.mjs";
+import { installAgents, ONE_SKILL, writeWorkflow } from "./skill-loop.mjs";
 import { after } from "./system.mjs";
 
 const fromLines = (lines) => lines.map((line) => JSON.parse(line));
@@ -171,6 +174,19 @@ export const SINK_ADAPTERS = {
     received: () => fromLines(box.lines("exec.jsonl")),
   }),
 
+  // Its only outage is that there is nowhere to put the event's file.
+  skill_loop(box) {
+    installAgents(box, { work: `grep '' "$KITE_EVENT_FILE" >> loop.jsonl; echo ok` });
+    fs.mkdirSync(box.path("loop.tmp"));
+    return {
+      sink: { type: "skill_loop", config: writeWorkflow(box, ONE_SKILL) },
+      options: { env: { TMPDIR: box.path("loop.tmp") } },
+      down: () => fs.renameSync(box.path("loop.tmp"), box.path("loop.gone")),
+      up: () => fs.renameSync(box.path("loop.gone"), box.path("loop.tmp")),
+      received: () => fromLines(box.lines("loop.jsonl")),
+    };
+  },
+
   async proxy(box) {
     const handler = await startHandler(box);
     return {
@@ -178,6 +194,18 @@ export const SINK_ADAPTERS = {
       down: () => handler.down(),
       up: () => handler.up(),
       received: () => handler.requests.map(({ id, body }) => ({ id, data: JSON.parse(body) })),
+    };
+  },
+
+  async kortix(box) {
+    const kortix = await startKortix(box);
+    return {
+      // Only an envelope has the event's id.
+      sink: kortix.sink({ envelope: true }),
+      options: { env: HOOK_ENV },
+      down: () => kortix.down(),
+      up: () => kortix.up(),
+      received: () => kortix.requests.filter(({ status }) => status === 202).map(({ body }) => JSON.parse(body).event),
     };
   },
 
