@@ -47,11 +47,19 @@ function asManifest(value, schema) {
   return isFragment ? { ...whole, ...value } : undefined;
 }
 
-/** Every manifest that the project shows or ships, with the YAML blocks of its page. */
+function yamlBeside(file) {
+  const folder = path.join(ROOT, path.dirname(file));
+  const names = fs.readdirSync(folder).filter((name) => /\.ya?ml$/.test(name));
+  return names.map((name) => fs.readFileSync(path.join(folder, name), "utf8"));
+}
+
+/** Every manifest that the project shows or ships, with the YAML blocks of its page or the YAML files beside it. */
 export function documentedManifests(schema) {
   return ["README.md", "kite.example.json", "docs", "examples", "packaging"].flatMap(filesUnder).flatMap((file) => {
     const text = fs.readFileSync(path.join(ROOT, file), "utf8");
-    const blocks = [...text.matchAll(/^```ya?ml\n(.*?)^```/gms)].map((block) => block[1]);
+    const blocks = file.endsWith(".json")
+      ? yamlBeside(file)
+      : [...text.matchAll(/^```ya?ml\n(.*?)^```/gms)].map((block) => block[1]);
     return objectsIn(text)
       .map(({ line, value }) => ({ place: `${file}:${line}`, manifest: asManifest(value, schema), blocks }))
       .filter(({ manifest }) => manifest);
