@@ -1,6 +1,7 @@
 #include "sinks/skill_loop/agent_call.hpp"
 
 #include <csignal>
+
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"

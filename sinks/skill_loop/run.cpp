@@ -1,5 +1,8 @@
 #include "sinks/skill_loop/run.hpp"
 
+#include <span>
+
+#include "base/text.hpp"
 #include "base/utf8.hpp"
 
 namespace kite::skill_loop {
@@ -50,7 +53,9 @@ std::string Run::to_json() const {
 }
 
 std::optional<Run> Run::from_json(std::string_view text) {
-  const json::View object(text);
+  const std::vector<std::string_view> lines = split(text, '\n');
+  if (lines.empty()) return std::nullopt;
+  const json::View object(lines.front());
   if (!object["max_iterations"].unsigned_integer()) return std::nullopt;
   Run run{object["id"].text(),
           object["config"].text(),
@@ -65,8 +70,12 @@ std::optional<Run> Run::from_json(std::string_view text) {
     run.steps.push_back(
         {step["skill"].text(), step["route"].text(), step["reason"].text(), step["at"].text()});
   }
+  for (const std::string_view answer : std::span(lines).subspan(1))
+    run.resume(json::View(answer).text());
   return run;
 }
+
+std::string Run::resumption(const std::string& answer) { return "\n" + json::quote(answer); }
 
 void Run::take_route(const Route& route, const std::string& reason, Instant now) {
   if (steps.size() == kMaxKeptSteps) steps.erase(steps.begin());

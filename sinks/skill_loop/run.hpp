@@ -46,6 +46,9 @@ struct Run {
   json::Array steps_json() const;
   /// Nothing if the text is no run.
   static std::optional<Run> from_json(std::string_view text);
+  /// What to append to a stored run, so that it is read as resumed. A whole run would not fit in a
+  /// request to a running kite.
+  static std::string resumption(const std::string& answer);
 
   void take_route(const Route& route, const std::string& reason, Instant now);
   /// `answer` is a person's text, or empty.

@@ -87,9 +87,10 @@ void announce(const Arguments& arguments, const StoredRun& stored, std::string_v
 }
 
 int resume(const Arguments& arguments) {
-  StoredRun stored = find_run(arguments);
+  const StoredRun stored = find_run(arguments);
   const std::string answer = arguments.text("--prompt").value_or("");
-  if (answer.size() > skill_loop::kMaxAnswerBytes)
+  const std::string resumption = skill_loop::Run::resumption(answer);
+  if (resumption.size() - skill_loop::Run::resumption("").size() > skill_loop::kMaxAnswerBytes)
     throw UsageError("--prompt is longer than the limit of {} KiB",
                      skill_loop::kMaxAnswerBytes / kKiB);
   if (stored.run.skill.empty()) throw Error("run {} is done", stored.run.id);
@@ -99,8 +100,7 @@ int resume(const Arguments& arguments) {
       return finish_in_foreground(stored);
     throw Error("run {} is not waiting for anyone; stop it first", stored.run.id);
   }
-  stored.run.resume(answer);
-  const bool kite_is_running = apply(stored, queue::Change::Kind::resume, stored.run.to_json());
+  const bool kite_is_running = apply(stored, queue::Change::Kind::resume, resumption);
   if (is_own && !kite_is_running) return finish_in_foreground(stored);
   announce(arguments, stored, "running",
            kite_is_running ? "goes on" : "goes on when kite next runs");

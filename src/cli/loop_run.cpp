@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <filesystem>
 
 #include "base/crypto.hpp"
@@ -26,6 +28,30 @@ json::Object sink_for(const std::string& config) {
   return json::Object().add("name", kOwnLoopSink).add("type", "skill_loop").add("config", config);
 }
 
+/// Not `from_flags`, which would take the file and line off the workflow's warnings.
+Manifest manifest_for(const std::string& config, const json::Object& sink,
+                      const std::optional<json::Object>& source) {
+  json::Object manifest = json::Object().add("name", name_for(config)).add("sink", sink);
+  if (source) manifest.add("sources", json::Array().add(*source));
+  return Manifest::parse(manifest.text(), "flags");
+}
+
+void add_overrides(json::Object& sink, const Setting& workflow, const Arguments& arguments) {
+  if (const auto skill = arguments.text("--entrypoint")) {
+    std::vector<std::string> names;
+    for (const Setting& one : workflow["skills"].items()) names.push_back(one.name());
+    if (!is_one_of(*skill, names)) {
+      throw UsageError(R"(--entrypoint: there is no skill "{}"; expected one of {})", *skill,
+                       join(names, ", "));
+    }
+    sink.add("entrypoint", skill);
+  }
+  if (const auto limit = arguments.count("--max-iterations")) {
+    if (*limit == 0) throw UsageError("--max-iterations: expected at least 1");
+    sink.add("max_iterations", limit);
+  }
+}
+
 /// What a person typed is no template, so it is handed in as an event's data.
 constexpr std::string_view kTypedPrompt = "{{ body.prompt }}";
 
@@ -48,10 +74,7 @@ void drain(const json::Object& sink, const std::string& config, const std::strin
   arguments.add("--input", {folder.path() + "/events.json"});
   arguments.add("--queue", {queue_path});
   const json::Object prompted = json::Object(sink).add("prompt", kTypedPrompt);
-  relay_events({.manifest = Manifest::from_flags(
-                    json::Object().add("name", name_for(config)).add("sink", prompted).text()),
-                .reports_input = false},
-               arguments);
+  relay_events({.manifest = manifest_for(config, prompted, {}), .reports_input = false}, arguments);
 }
 
 int report(const std::string& queue_path, const std::function<bool(const StoredRun&)>& is_ours) {
@@ -60,9 +83,11 @@ int report(const std::string& queue_path, const std::function<bool(const StoredR
   if (ours == runs.end()) throw Error("the run did not begin; it waits in {}", queue_path);
   if (ours->is_running())
     throw Error("run {0} is not finished; go on with: kite loop resume {0}", ours->run.id);
+  if (ours->delivery.status == Status::filtered) throw Error("run {} was stopped", ours->run.id);
   if (ours->delivery.status == Status::delivered) {
+    const bool is_terminal = isatty(STDOUT_FILENO) != 0;
     for (const std::string_view line : split(trim(ours->run.input), '\n'))
-      print(printable(line) + "\n");
+      print((is_terminal ? printable(line) : std::string(line)) + "\n");
   }
   return ours->delivery.status == Status::delivered || ours->delivery.is_parked ? 0 : kFailed;
 }
@@ -79,12 +104,7 @@ int stay_resident(json::Object sink, const std::string& config, const std::strin
   std::string literal = "{{ body.none }}";
   for (const char c : prompt) literal += c == '{' ? "{{{ body.none }}" : std::string(1, c);
   sink.add("overlap", "skip").add("prompt", literal);
-  return relay_events({Manifest::from_flags(json::Object()
-                                                .add("name", name_for(config))
-                                                .add("sources", json::Array().add(source))
-                                                .add("sink", sink)
-                                                .text())},
-                      arguments);
+  return relay_events({manifest_for(config, sink, source)}, arguments);
 }
 
 /// In a manifest's queue, what waits for its sinks would become dead letters.
@@ -108,8 +128,7 @@ int run(const Arguments& arguments) {
     throw UsageError("--prompt is longer than the limit of {} KiB",
                      skill_loop::kMaxInputBytes / kKiB);
   json::Object sink = sink_for(config);
-  if (const auto skill = arguments.text("--entrypoint")) sink.add("entrypoint", skill);
-  if (const auto limit = arguments.count("--max-iterations")) sink.add("max_iterations", limit);
+  add_overrides(sink, file.root, arguments);
   const auto stated = arguments.text("--queue");
   const std::string queue_path = stated ? *stated : queue::default_path(name_for(config));
   require_own_queue(queue_path);
@@ -130,7 +149,9 @@ int run(const Arguments& arguments) {
 }  // namespace
 
 int finish_in_foreground(const StoredRun& stored) {
-  drain(sink_for(stored.run.config), stored.run.config, stored.queue_path, "");
+  // Ticks that wait behind it overlapped it, and would begin here without their flags.
+  drain(sink_for(stored.run.config).add("overlap", "skip"), stored.run.config, stored.queue_path,
+        "");
   return report(stored.queue_path,
                 [&](const StoredRun& other) { return other.run.id == stored.run.id; });
 }

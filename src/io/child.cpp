@@ -53,6 +53,23 @@ std::pair<Fd, Fd> make_pipe() {
   return {Fd(ends[0]), Fd(ends[1])};
 }
 
+/// An unused pipe, by which the kernel kills a process group even if kite itself is killed: when
+/// one end is closed, the other signals its owner. Unlike PR_SET_PDEATHSIG, it reaches the group.
+class Lifeline {
+ public:
+  void tie_to_group(pid_t group) const {
+    // Either end may be the first to close.
+    for (const int end : {ends_.first.get(), ends_.second.get()}) {
+      fcntl(end, F_SETOWN, -group);
+      fcntl(end, F_SETSIG, SIGKILL);
+      fcntl(end, F_SETFL, O_ASYNC);
+    }
+  }
+
+ private:
+  std::pair<Fd, Fd> ends_ = make_pipe();
+};
+
 /// A descriptor that gives `bytes` and then ends. They are all in it before the command starts, so
 /// the command gets them whole even if kite dies, and need not read them at all.
 Fd filled_input(std::string_view bytes) {
@@ -146,8 +163,11 @@ Child::Child(Loop& loop, Command command, std::function<void(Exit)> on_exit)
   auto& reaper = loop.service<Reaper>();
   const Fd its_output = max_output_bytes_ || on_output_ ? open_pipe(output_) : Fd();
   const Fd its_errors = on_output_ ? open_pipe(errors_) : Fd();
+  // Nobody would hear it once kite is gone, and a restart would begin the same work beside it.
+  const auto lifeline = on_output_ ? std::make_shared<Lifeline>() : nullptr;
   pid_ = spawn(command, filled_input(command.input), its_output, its_errors);
-  reaper.expect(pid_, [this](int status) { exited(status); });
+  if (lifeline) lifeline->tie_to_group(pid_);
+  reaper.expect(pid_, [this, lifeline](int status) { exited(status); });
 }
 
 Child::~Child() {

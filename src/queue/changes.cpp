@@ -52,7 +52,8 @@ class Editor {
   std::string resume() {
     const bool is_resumed = queue_.run(
                                 "UPDATE deliveries SET status = 2, attempts = 0, replayed = 1, "
-                                "parked = 0, reason = NULL, updated_at = ?, progress = ? "
+                                "parked = 0, reason = NULL, updated_at = ?, "
+                                "progress = progress || coalesce(?, '') "
                                 "WHERE seq = ? AND sink = ? AND (parked OR status > 3) AND sink IN "
                                 "(SELECT name FROM sinks)",
                                 now_, change_.progress, seq_, change_.sink) > 0;

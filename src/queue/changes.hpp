@@ -20,7 +20,7 @@ struct Change {
     flush,
     /// Dead letters have been delivered some other way.
     resolve,
-    /// Hands a parked or ended delivery back to `sink`, with `progress` as its note.
+    /// Hands a parked or ended delivery back to `sink`, and adds `progress` to its note.
     resume,
     /// Ends a waiting delivery to `sink`, and any attempt at it.
     stop,
