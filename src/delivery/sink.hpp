@@ -89,8 +89,6 @@ struct SinkTraits {
   bool waits_for_consumer = false;
   /// An attempt lasts until someone gets round to it, so a stop does not wait for it.
   bool cancel_at_stop = false;
-  /// In place of the default of `retry.max_attempts`.
-  std::optional<unsigned> default_max_attempts;
 };
 
 /// Where events go. Its constructor opens it, and may throw an Error; its destructor closes it.
