@@ -227,9 +227,12 @@ Manifest Manifest::from_flags(const std::string& text) {
     for (std::string& warning : manifest.warnings_) warning = without_place(warning);
     return manifest;
   } catch (const DocumentError& error) {
-    const std::string first = without_place(error.what());
-    throw UsageError("the flags make no valid manifest: {}",
-                     without_place(first.substr(0, first.find('\n'))));
+    const std::vector<std::string_view> lines = split(error.what(), '\n');
+    const auto first = std::ranges::find_if(
+        lines, [](std::string_view line) { return contains(line, ": error: "); });
+    throw UsageError(
+        "the flags make no valid manifest: {}",
+        without_place(without_place(std::string(first != lines.end() ? *first : lines.front()))));
   }
 }
 

@@ -24,13 +24,9 @@ Server parse_server(const std::string& text) {
 }
 
 Type urls_type() {
-  const Type url = types::url("nats", "tls");
-  const Check check_one = types::parsed_text("URL", parse_server).check;
-  const Check check_lone = [check_one](const Setting& urls, Diagnostics& diagnostics) {
-    if (urls.json().is(json::Kind::string)) check_one(urls, diagnostics);
-  };
-  return types::checked(types::either(types::list(types::checked(url, check_one), 1), url),
-                        check_lone) |
+  const Type url =
+      types::checked(types::url("nats", "tls"), types::parsed_text("URL", parse_server).check);
+  return types::either(types::list(url, 1), url) |
          Authority{.power = Power::network, .is_confidential = true};
 }
 

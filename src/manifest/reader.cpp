@@ -124,6 +124,9 @@ class SettingReader {
     if (setting && type.kind == Kind::text && !type.element.empty())
       read_file(type.element.front(), setting);
     if (setting) check_exactly_one(type.exactly_one_of, setting);
+    if (setting && type.kind == Kind::either) {
+      if (const Check& check = type.alternative_for(value).check) check(setting, diagnostics_);
+    }
     if (setting && type.check) type.check(setting, diagnostics_);
     return setting;
   }
