@@ -137,13 +137,16 @@ topic("kite schema get", () => {
     assert.match(stderr, /unknown key/);
   });
 
-  scenario("there are schemas of tests and operations, and of nothing else", async (box) => {
+  scenario("there are schemas of tests, operations and workflows, and of nothing else", async (box) => {
     const [fitsTest, fitsOperation] = [await validatorOf(box, "test"), await validatorOf(box, "operation")];
     assert.ok(fitsOperation(JSON.parse(operation({ script: { command: "jq", args: [".", 1] } }))));
     assert.ok(!fitsOperation(JSON.parse(operation({ script: {} }))));
     const test = (spec) => ({ apiVersion: "kora/v1", kind: "Test", metadata: { name: "a" }, spec });
     assert.ok(fitsTest(test({ input: { file: "a.json" }, expected: { inline: { outcome: "filtered" } } })));
     assert.ok(!fitsTest(test({ input: { file: "a.json", inline: {} }, expected: { file: "b.json" } })));
+    const fitsWorkflow = await validatorOf(box, "skill-loop");
+    assert.ok(fitsWorkflow({ default_entrypoint: "a", skills: { a: { next: [{ id: "end", done: true }] } } }));
+    assert.ok(!fitsWorkflow({ default_entrypoint: "a", skills: { a: { next: [] } } }));
     assert.equal((await kiteCommand(box, ["schema", "get", "queue"])).status, 2);
   });
 });
