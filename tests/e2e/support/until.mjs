@@ -1,6 +1,7 @@
 import { setTimeout as pause } from "node:timers/promises";
 
-const DEADLINE_MS = 25_000;
+// A kite that is built with sanitizers is several times slower.
+const DEADLINE_MS = process.env.ASAN_OPTIONS ? 100_000 : 25_000;
 const LONGEST_POLL_MS = 50;
 
 /** Resolves to the first truthy result of `condition`. The deadline only bounds a failing test. */
