@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include <fmt/core.h>
 #include "base/text.hpp"
 #include "json/build.hpp"
 
