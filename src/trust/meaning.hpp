@@ -22,7 +22,7 @@ std::vector<json::Child> unknown_members(const Type& type, const Setting& settin
 
 /// A text that two settings share if they mean the same, whatever their layout, spelling, aliases,
 /// stated defaults and prose. It covers the files that they name.
-std::string meaning_of(const Type& type, const Setting& setting);
+std::string meaning_of(const Type& declared, const Setting& setting);
 
 /// `sha256:` and the hex digest of the value's canonical JSON.
 std::string hash_of(json::View value);

@@ -23,8 +23,8 @@ constexpr int kMaxTurns = 16;
 
 Setting sink_setting(const std::string& text) {
   Diagnostics diagnostics;
-  Setting setting =
-      read_settings(text, types::object("Sink", mcp_server_sink().declaration.fields), diagnostics, nullptr);
+  Setting setting = read_settings(text, types::object("Sink", mcp_server_sink().declaration.fields),
+                                  diagnostics, nullptr);
   require(diagnostics.count(Severity::error) == 0, "the target's own settings are right");
   return setting;
 }
