@@ -65,12 +65,15 @@ void Engine::adopt_rules() {
   std::vector<queue::SinkEntry> entries;
   for (const auto& [name, setting] : manifest_.sinks())
     entries.push_back({name, (*setting)["type"].text()});
+  storage_.write([entries](queue::Queue& queue) { return queue::release_retyped(queue, entries); },
+                 [this](bool any) {
+                   if (any) wake_lanes(1);
+                 });
   storage_.write(
       [entries, now = loop_.now()](queue::Queue& queue) {
         return queue::register_sinks(queue, entries, now);
       },
       [this](const std::vector<queue::Orphans>& all) {
-        wake_lanes(1);
         for (const auto& [sink, count, settled_seqs] : all) {
           log::warn(
               "sink {} is no longer in the manifest: {} that waited for it became dead letters",

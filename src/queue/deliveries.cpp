@@ -86,6 +86,19 @@ std::vector<RateUse> read_rate_uses(Queue& queue, std::string_view sink) {
 
 }  // namespace
 
+bool release_retyped(Queue& queue, const std::vector<SinkEntry>& sinks) {
+  std::int64_t released = 0;
+  for (const SinkEntry& sink : sinks) {
+    if (!queue.integer("SELECT 1 FROM sinks WHERE name = ? AND type != ?", sink.name, sink.type))
+      continue;
+    released += queue.run(
+        "UPDATE deliveries SET parked = 0, progress = NULL WHERE sink = ? AND status = 2 AND "
+        "progress IS NOT NULL",
+        sink.name);
+  }
+  return released > 0;
+}
+
 std::vector<Orphans> register_sinks(Queue& queue, const std::vector<SinkEntry>& sinks,
                                     Instant now) {
   std::set<std::string> gone;
@@ -101,13 +114,6 @@ std::vector<Orphans> register_sinks(Queue& queue, const std::vector<SinkEntry>& 
       orphans.push_back(std::move(own));
   }
   for (const SinkEntry& sink : sinks) {
-    // One kind of sink cannot go on from the notes of another.
-    if (queue.integer("SELECT 1 FROM sinks WHERE name = ? AND type != ?", sink.name, sink.type)) {
-      queue.run(
-          "UPDATE deliveries SET parked = 0, progress = NULL WHERE sink = ? AND status = 2 AND "
-          "progress IS NOT NULL",
-          sink.name);
-    }
     queue.run(
         "INSERT INTO sinks VALUES(?1, ?2, NULL) "
         "ON CONFLICT DO UPDATE SET type = ?2 WHERE type != ?2",

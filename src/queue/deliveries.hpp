@@ -22,8 +22,11 @@ struct Orphans {
   std::vector<Seq> settled;
 };
 
-/// Makes these the queue's sinks. What waits for any other sink becomes a dead letter, and what was
-/// parked for one whose type has changed waits as usual.
+/// One kind of sink cannot go on from the notes of another. So before `register_sinks`, this makes
+/// what was begun or parked under another type wait as usual. Returns whether there was any.
+bool release_retyped(Queue& queue, const std::vector<SinkEntry>& sinks);
+
+/// Makes these the queue's sinks. What waits for any other sink becomes a dead letter.
 std::vector<Orphans> register_sinks(Queue& queue, const std::vector<SinkEntry>& sinks, Instant now);
 
 /// What waits for `sink`, oldest first. It stops short of any event that still waits for hooks,

@@ -80,6 +80,8 @@ void Storage::serve() {
 
 void Storage::take_writes(Batch& batch) {
   const std::lock_guard lock(mutex_);
+  // No write may overtake a read that came before it.
+  if (!reads_.empty()) return;
   std::move(writes_.begin(), writes_.end(), std::back_inserter(batch));
   writes_.clear();
 }

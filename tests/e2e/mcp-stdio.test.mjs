@@ -94,8 +94,7 @@ topic("MCP on stdio", () => {
       const relay = await startRelay(box);
       const first = spawnStdio(box, relay, { sink: mcpSink({ ack }) });
       first.send(request(1, "ping"));
-      // Several pages. Under a sanitizer only two can be loaded in the time that kite gives its last answers.
-      relay.publish(...series(12, () => padding(process.env.TSAN_OPTIONS ? 200_000 : 600_000)));
+      relay.publish(...series(12, () => padding(600_000)));
       await relay.allAcked();
       await queue.reaches(box, ack ? "ready" : "delivered", 12);
       assert.equal(await first.kite.stop(), 0);

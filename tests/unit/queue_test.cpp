@@ -290,9 +290,9 @@ TEST_CASE_FIXTURE(QueueRig, "a parked delivery waits again once its sink is of a
   const auto waiting = [&] {
     return file->integer("SELECT count(*) FROM deliveries WHERE NOT parked");
   };
-  queue::register_sinks(*file, {{"default", "stdout"}}, kStart);
+  CHECK_FALSE(queue::release_retyped(*file, {{"default", "stdout"}}));
   CHECK_EQ(waiting(), 0);
-  queue::register_sinks(*file, {{"default", "exec"}}, kStart);
+  CHECK(queue::release_retyped(*file, {{"default", "exec"}}));
   CHECK_EQ(waiting(), 1);
   CHECK_EQ(queue::read_progress(*file, "default", 1), "");
 }
