@@ -117,6 +117,7 @@ core_sources = files(
   'queue/deliveries.cpp',
   'queue/digest.cpp',
   'queue/digest_index.cpp',
+  'queue/digest_runs.cpp',
   'queue/events.cpp',
   'queue/feeds.cpp',
   'queue/location.cpp',

@@ -16,6 +16,7 @@ if cpp.has_header('doctest/doctest.h', required: get_option('tests'))
     'kite-unit',
     'unit/authority_test.cpp',
     'unit/cron_test.cpp',
+    'unit/digest_test.cpp',
     'unit/holds_test.cpp',
     'unit/index_test.cpp',
     'unit/input_test.cpp',

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <bit>
 #include <compare>
 #include <cstdint>
+#include <cstring>
 #include <string_view>
 
 namespace kite::queue {
@@ -18,13 +20,16 @@ struct Digest {
   std::strong_ordering operator<=>(const Digest&) const = default;
 };
 
-/// Little-endian on every machine.
+/// Converts either way between this machine's order of bytes and the format's.
+inline std::int64_t little_endian(std::int64_t word) {
+  if constexpr (std::endian::native == std::endian::little) return word;
+  return static_cast<std::int64_t>(__builtin_bswap64(static_cast<std::uint64_t>(word)));
+}
+
 inline std::int64_t read_word(std::string_view bytes, std::size_t index) {
-  std::uint64_t word = 0;
-  for (std::size_t at = 0; at < 8; ++at) {
-    word |= std::uint64_t{static_cast<unsigned char>(bytes[index * 8 + at])} << (8 * at);
-  }
-  return static_cast<std::int64_t>(word);
+  std::int64_t word = 0;
+  std::memcpy(&word, &bytes[index * sizeof word], sizeof word);
+  return little_endian(word);
 }
 
 }  // namespace kite::queue

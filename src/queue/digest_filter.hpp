@@ -13,7 +13,7 @@ namespace kite::queue {
 class DigestFilter {
  public:
   /// With this many digests the largest filter is wrong too often to be worth its making.
-  static constexpr std::size_t kMaxDigests = 32'768;
+  static constexpr std::size_t kMaxDigests = 131'072;
 
   explicit DigestFilter(std::size_t capacity)
       : words_(std::min(std::bit_ceil(capacity / kDigestsPerWord + 1), kMaxWords)),
@@ -30,7 +30,7 @@ class DigestFilter {
 
  private:
   static constexpr std::size_t kDigestsPerWord = 6;
-  static constexpr std::size_t kMaxWords = 1024;
+  static constexpr std::size_t kMaxWords = 4096;
 
   std::size_t place_of(std::int64_t low) const {
     return (static_cast<std::uint64_t>(low) >> 32U) & (words_.size() - 1);

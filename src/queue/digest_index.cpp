@@ -2,59 +2,50 @@
 
 #include <algorithm>
 
-#include <array>
-#include "queue/bulk_insert.hpp"
-
 namespace kite::queue {
 namespace {
 
-// These four are part of the format.
-constexpr std::int64_t kBuckets = 512;
-constexpr std::int64_t kChangesPerTurn = 512;
-constexpr unsigned kBitsWithinBucket = 55;
-constexpr std::size_t kChangeBytes = 32;
+constexpr std::int64_t kBuckets = DigestRuns::kBuckets;
+/// Part of the format.
+constexpr std::int64_t kChangesPerTurn = 2048;
 
-constexpr std::size_t kLookupsBeforeFilter = 32;
-constexpr std::size_t kMinFilterCapacity = 512;
+/// Putting this many entries into a filter takes about as long as one look-up without it.
+constexpr std::size_t kEntriesPerLookup = 1024;
+constexpr std::size_t kMinLookupsBeforeFilter = 8;
+constexpr std::size_t kMinFilterCapacity = 2048;
 /// Doubling would leave a third of the buckets' memory unused.
-constexpr std::size_t kBucketGrowth = 128;
+constexpr std::size_t kBucketGrowth = 256;
 
-/// Identities and dedup keys alternate, so that the merging is even with or without dedup.
+/// Dedup keys have the even buckets and identities the odd ones, so that the writing is steady with
+/// or without dedup.
 std::size_t bucket_of(Digest digest) {
-  const auto first_bits = static_cast<std::uint64_t>(digest.high) >> kBitsWithinBucket;
+  const auto first_bits = static_cast<std::uint64_t>(digest.high) >> DigestRuns::kBitsWithinBucket;
   return first_bits % (kBuckets / 2) * 2 + first_bits / (kBuckets / 2);
-}
-
-std::int64_t lowest_in(std::size_t bucket) {
-  return static_cast<std::int64_t>((bucket / 2 + bucket % 2 * (kBuckets / 2)) << kBitsWithinBucket);
 }
 
 /// Turn `n` comes once `(n + 1) * kChangesPerTurn` changes are saved.
 std::int64_t turns_after(std::int64_t changes) { return changes / kChangesPerTurn; }
 
-void append_word(std::string& bytes, std::int64_t word) {
-  std::array<char, 8> little_endian{};
-  for (std::size_t at = 0; at < 8; ++at) little_endian[at] = static_cast<char>(word >> (8 * at));
-  bytes.append(little_endian.data(), little_endian.size());
+std::int64_t changes_in(std::string_view bytes) {
+  return static_cast<std::int64_t>(bytes.size() / DigestEntry::kBytes);
 }
 
 }  // namespace
 
-DigestIndex::DigestIndex(Database& database) : database_(database), buckets_(kBuckets) {
+DigestIndex::DigestIndex(Database& database) : database_(database) {
+  for (DigestRuns& runs : DigestRuns::load(database)) buckets_.push_back({std::move(runs)});
   saved_ = database.integer("SELECT max(total) FROM digest_journal").value_or(0);
   for (Rows rows = database.query("SELECT total, changes FROM digest_journal ORDER BY total");
        rows.next();) {
-    const std::string_view changes = rows.view(1);
-    replay(rows.integer(0) - static_cast<std::int64_t>(changes.size() / kChangeBytes), changes);
+    replay(rows.integer(0) - changes_in(rows.view(1)), rows.view(1));
   }
 }
 
 /// `first` is how many changes were saved before these.
 void DigestIndex::replay(std::int64_t first, std::string_view changes) {
   const std::int64_t turns_since = turns_after(saved_) - turns_after(first);
-  for (; changes.size() >= kChangeBytes; changes.remove_prefix(kChangeBytes)) {
-    const Change change{{read_word(changes, 0), read_word(changes, 1)},
-                        {read_word(changes, 2), Instant(Millis(read_word(changes, 3)))}};
+  for (; changes_in(changes) > 0; changes.remove_prefix(DigestEntry::kBytes)) {
+    const DigestEntry change = DigestEntry::read(changes, 0);
     const std::size_t bucket = bucket_of(change.digest);
     const std::int64_t turns_to_wait =
         (static_cast<std::int64_t>(bucket) - turns_after(first)) & (kBuckets - 1);
@@ -62,65 +53,72 @@ void DigestIndex::replay(std::int64_t first, std::string_view changes) {
   }
 }
 
-void DigestIndex::Bucket::add(const Change& change) {
-  if (unmerged.size() == unmerged.capacity()) {
-    unmerged.reserve(unmerged.size() + std::max(kBucketGrowth, unmerged.size() / 8));
+void DigestIndex::Bucket::add(const DigestEntry& change) {
+  if (unwritten.size() == unwritten.capacity()) {
+    unwritten.reserve(unwritten.size() + std::max(kBucketGrowth, unwritten.size() / 8));
   }
-  unmerged.push_back(change);
-  if (!filter || change.value.seq == kErased) return;
+  unwritten.push_back(change);
+  if (!filter || change.is_erasure()) return;
   filter->add(change.digest.low);
-  // A new one will be larger, or at least free of what has been erased.
+  // A new one will be larger, or at least free of what has been merged away.
   if (filter->is_full()) filter.reset();
 }
 
-std::optional<DigestIndex::Value> DigestIndex::find(Digest digest) {
-  Bucket& bucket = buckets_[bucket_of(digest)];
-  const std::size_t patience = bucket.is_crowded ? DigestFilter::kMaxDigests : kLookupsBeforeFilter;
-  if (!bucket.filter && ++bucket.unfiltered_lookups >= patience) make_filter(bucket_of(digest));
-  if (bucket.filter && !bucket.filter->may_hold(digest.low)) return std::nullopt;
-  for (auto at = bucket.unmerged.rbegin(); at != bucket.unmerged.rend(); ++at) {
-    if (at->digest != digest) continue;
-    return at->value.seq == kErased ? std::nullopt : std::optional(at->value);
+std::optional<DigestEntry> DigestIndex::Bucket::find(Digest digest) {
+  if (!filter) consider_filter();
+  if (filter && !filter->may_hold(digest.low)) return std::nullopt;
+  for (auto at = unwritten.rbegin(); at != unwritten.rend(); ++at) {
+    if (at->digest == digest) return *at;
   }
-  Rows rows = database_.query("SELECT seq, at FROM digests WHERE high = ? AND low = ?", digest.high,
-                              digest.low);
-  if (!rows.next()) return std::nullopt;
-  return Value{rows.integer(0), rows.instant(1)};
+  return runs.find(digest);
 }
 
-void DigestIndex::make_filter(std::size_t bucket_number) {
-  Bucket& bucket = buckets_[bucket_number];
-  std::vector<std::int64_t> lows;
-  const std::int64_t lowest = lowest_in(bucket_number);
-  for (Rows rows = database_.query("SELECT low FROM digests WHERE high BETWEEN ? AND ? LIMIT ?",
-                                   lowest, lowest | ((std::int64_t{1} << kBitsWithinBucket) - 1),
-                                   DigestFilter::kMaxDigests);
-       rows.next();) {
-    lows.push_back(rows.integer(0));
+void DigestIndex::Bucket::consider_filter() {
+  const std::size_t size = runs.size() + unwritten.size();
+  if (size > DigestFilter::kMaxDigests ||
+      ++unfiltered_lookups < std::max(kMinLookupsBeforeFilter, size / kEntriesPerLookup)) {
+    return;
   }
-  bucket.unfiltered_lookups = 0;
-  bucket.is_crowded = lows.size() == DigestFilter::kMaxDigests;
-  if (bucket.is_crowded) return;
-  for (const Change& change : bucket.unmerged) lows.push_back(change.digest.low);
-  bucket.filter.emplace(std::max(2 * lows.size(), kMinFilterCapacity));
-  for (const std::int64_t low : lows) bucket.filter->add(low);
+  unfiltered_lookups = 0;
+  DigestFilter made(std::max(2 * size, kMinFilterCapacity));
+  runs.each_low([&made](std::int64_t low) { made.add(low); });
+  for (const DigestEntry& change : unwritten) {
+    if (!change.is_erasure()) made.add(change.digest.low);
+  }
+  filter = std::move(made);
+}
+
+void DigestIndex::Bucket::write_out() {
+  std::vector<DigestEntry> changes = std::exchange(unwritten, {});
+  // The newest of each digest comes first, and stays.
+  std::ranges::reverse(changes);
+  std::ranges::stable_sort(changes, {}, &DigestEntry::digest);
+  changes.erase(std::unique(changes.begin(), changes.end(),
+                            [](const auto& a, const auto& b) { return a.digest == b.digest; }),
+                changes.end());
+  runs.add(changes);
+}
+
+std::optional<DigestIndex::Value> DigestIndex::find(Digest digest) {
+  const auto entry = buckets_[bucket_of(digest)].find(digest);
+  return entry && !entry->is_erasure() ? std::optional(entry->value) : std::nullopt;
 }
 
 void DigestIndex::put(Digest digest, Value value) {
-  buckets_[bucket_of(digest)].add({digest, value});
-  for (const std::int64_t word :
-       {digest.high, digest.low, value.seq, value.at.time_since_epoch().count()}) {
-    append_word(unsaved_, word);
-  }
+  const DigestEntry change{digest, value};
+  buckets_[bucket_of(digest)].add(change);
+  change.append_to(unsaved_);
 }
 
 void DigestIndex::erase_dedup_keys_before(Instant cutoff) {
-  database_.run("DELETE FROM digests WHERE high >= 0 AND at < ?", cutoff);
+  for (std::size_t bucket = 0; bucket < kBuckets; bucket += 2) {
+    buckets_[bucket].runs.erase_before(cutoff);
+  }
 }
 
 bool DigestIndex::drop_journal() {
   if (database_.run("DELETE FROM digest_journal WHERE length(changes) > 0") == 0) return false;
-  for (Bucket& bucket : buckets_) merge(bucket);
+  for (Bucket& bucket : buckets_) bucket.write_out();
   unsaved_.clear();
   database_.run("INSERT OR REPLACE INTO digest_journal VALUES(?, x'')", saved_);
   return true;
@@ -129,34 +127,16 @@ bool DigestIndex::drop_journal() {
 void DigestIndex::save() {
   if (unsaved_.empty()) return;
   const std::int64_t first_turn = turns_after(saved_);
-  saved_ += static_cast<std::int64_t>(unsaved_.size() / kChangeBytes);
+  saved_ += changes_in(unsaved_);
   database_.run("INSERT INTO digest_journal VALUES(?, ?)", saved_,
                 Blob{std::exchange(unsaved_, {})});
   if (first_turn == turns_after(saved_)) return;
   for (std::int64_t turn = first_turn; turn < turns_after(saved_); ++turn) {
-    merge(buckets_[static_cast<std::size_t>(turn % kBuckets)]);
+    buckets_[static_cast<std::size_t>(turn % kBuckets)].write_out();
   }
   // Every bucket has had a turn since these.
   database_.run("DELETE FROM digest_journal WHERE total <= ?",
                 (turns_after(saved_) - kBuckets) * kChangesPerTurn);
-}
-
-void DigestIndex::merge(Bucket& bucket) {
-  static const std::string kInsert = BulkInsert::sql_for("INSERT OR REPLACE INTO digests", 4);
-  std::vector<Change> changes = std::exchange(bucket.unmerged, {});
-  std::stable_sort(changes.begin(), changes.end(),
-                   [](const Change& a, const Change& b) { return a.digest < b.digest; });
-  BulkInsert insert(database_, kInsert);
-  for (std::size_t at = 0; at < changes.size(); ++at) {
-    const auto& [digest, value] = changes[at];
-    if (at + 1 < changes.size() && changes[at + 1].digest == digest) continue;
-    if (value.seq == kErased) {
-      database_.run("DELETE FROM digests WHERE high = ? AND low = ?", digest.high, digest.low);
-    } else {
-      insert.add(digest.high, digest.low, value.seq, value.at);
-    }
-  }
-  insert.flush();
 }
 
 }  // namespace kite::queue

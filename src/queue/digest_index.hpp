@@ -4,9 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "event/record.hpp"
 #include "queue/digest_filter.hpp"
-#include "queue/sqlite.hpp"
+#include "queue/digest_runs.hpp"
 
 namespace kite::queue {
 
@@ -14,54 +13,43 @@ namespace kite::queue {
 ///
 /// Digests are random, so in an ordinary index every event would rewrite a page of its own. Here a
 /// commit appends its changes to a journal, and they wait in memory, in buckets by their first
-/// bits. The buckets take turns to be merged into the table, where neighbours share their pages.
-/// The count of changes alone decides whose turn it is, so the journal rebuilds all after a crash.
+/// bits. The buckets take turns to write theirs out as a sorted run. The count of changes alone
+/// decides whose turn it is, so the journal rebuilds all after a crash.
 class DigestIndex : Pinned {
  public:
-  struct Value {
-    /// Not negative.
-    Seq seq = 0;
-    Instant at;
-  };
+  using Value = DigestEntry::Value;
 
   /// Reads the journal.
   explicit DigestIndex(Database& database);
 
   std::optional<Value> find(Digest digest);
   void put(Digest digest, Value value);
-  void erase(Digest digest) { put(digest, {kErased}); }
+  void erase(Digest digest) { put(digest, {DigestEntry::kErased}); }
   /// It may leave some for a later call.
   void erase_dedup_keys_before(Instant cutoff);
 
-  /// For a full disk: merges everything, so that the journal can go. Returns false if it was empty.
+  /// For a full disk: writes out everything, so that the journal can go. False if it was empty.
   bool drop_journal();
 
   /// The last thing before a commit. After a rollback this object is wrong, and must be made anew.
   void save();
 
  private:
-  static constexpr Seq kErased = -1;
-
-  struct Change {
-    Digest digest;
-    Value value;
-  };
-
   struct Bucket {
+    DigestRuns runs;
     /// Oldest first.
-    std::vector<Change> unmerged;
-    /// Of the table's part and `unmerged`. Only a bucket that is asked often gets one.
+    std::vector<DigestEntry> unwritten;
+    /// Of `runs` and `unwritten`. Only a bucket that is asked often gets one.
     std::optional<DigestFilter> filter;
     std::size_t unfiltered_lookups = 0;
-    /// It was too large for a filter when last counted, so counting again is put off.
-    bool is_crowded = false;
 
-    void add(const Change& change);
+    void add(const DigestEntry& change);
+    std::optional<DigestEntry> find(Digest digest);
+    void consider_filter();
+    void write_out();
   };
 
   void replay(std::int64_t first, std::string_view changes);
-  void make_filter(std::size_t bucket_number);
-  void merge(Bucket& bucket);
 
   Database& database_;
   std::vector<Bucket> buckets_;

@@ -76,9 +76,10 @@ CREATE TABLE history(seq INTEGER NOT NULL, at INTEGER NOT NULL, text TEXT NOT NU
 CREATE INDEX history_by_seq ON history(seq);
 
 -- Identities and dedup keys, as `DigestIndex` keeps them. The journal has the newer word.
-CREATE TABLE digests(
-  high INTEGER, low INTEGER, seq INTEGER NOT NULL, at INTEGER NOT NULL,
-  PRIMARY KEY(high, low)) WITHOUT ROWID;
+CREATE TABLE digest_runs(
+  number INTEGER PRIMARY KEY, bucket INTEGER NOT NULL, entries INTEGER NOT NULL,
+  erasures INTEGER NOT NULL, oldest INTEGER NOT NULL);
+CREATE TABLE digest_parts(id INTEGER PRIMARY KEY, entries BLOB NOT NULL);
 CREATE TABLE digest_journal(total INTEGER PRIMARY KEY, changes BLOB NOT NULL);
 
 CREATE TABLE pins(
