@@ -8,7 +8,8 @@ namespace kite {
 
 bool is_header_name(std::string_view name) {
   return !name.empty() && std::all_of(name.begin(), name.end(), [](char c) {
-    return c > ' ' && c < '\x7F' && !contains("\"(),/:;<=>?@[\\]{}", {&c, 1});
+    return (c >= 'a' && c <= 'z') ||
+           (c > ' ' && c < '\x7F' && !contains("\"(),/:;<=>?@[\\]{}", {&c, 1}));
   });
 }
 
@@ -17,7 +18,9 @@ std::string safe_header_value(std::string_view value) {
   for (char& c : safe) {
     if (static_cast<unsigned char>(c) < ' ' || c == '\x7F') c = ' ';
   }
-  return std::string(trim(safe));
+  if (const std::string_view trimmed = trim(safe); trimmed.size() < safe.size())
+    return std::string(trimmed);
+  return safe;
 }
 
 void set_header(Headers& headers, const std::string& name, std::string value) {
@@ -46,6 +49,7 @@ std::string percent_decode(std::string_view text) {
 
 std::string percent_encode(std::string_view text) {
   std::string encoded;
+  encoded.reserve(text.size());
   for (const char c : text) {
     const auto byte = static_cast<unsigned char>(c);
     if (byte <= ' ' || byte >= 0x7F || c == '"' || c == '%') {

@@ -5,12 +5,16 @@
 #include <array>
 #include <map>
 
+#include <unistd.h>
+
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "io/watch.hpp"
 
 namespace kite {
 namespace {
+
+using Easy = std::unique_ptr<CURL, decltype(&curl_easy_cleanup)>;
 
 /// Runs libcurl's transfers on the loop.
 class Multi : Pinned {
@@ -28,12 +32,53 @@ class Multi : Pinned {
     curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, kMaxIdleConnections);
   }
 
-  ~Multi() { curl_multi_cleanup(multi_); }
+  ~Multi() {
+    spare_.clear();
+    curl_multi_cleanup(multi_);
+  }
 
   CURLM* get() const { return multi_; }
 
+  /// A handle is used again only for the same URL, since a reset may leave credentials in it.
+  Easy take_handle(const std::string& url) {
+    auto spare = spare_.extract(url);
+    Easy easy = spare ? std::move(spare.mapped()) : Easy(curl_easy_init(), curl_easy_cleanup);
+    if (!easy) throw Error("cannot start an HTTP request");
+    curl_easy_setopt(easy.get(), CURLOPT_SOCKOPTFUNCTION, on_new_connection);
+    curl_easy_setopt(easy.get(), CURLOPT_SOCKOPTDATA, this);
+    curl_easy_setopt(easy.get(), CURLOPT_CLOSESOCKETFUNCTION, close_connection);
+    curl_easy_setopt(easy.get(), CURLOPT_CLOSESOCKETDATA, this);
+    return easy;
+  }
+
+  void give_back(std::string url, Easy easy) {
+    curl_multi_remove_handle(multi_, easy.get());
+    curl_easy_reset(easy.get());
+    if (spare_.size() == kMaxSpareHandles) spare_.clear();
+    spare_.emplace(std::move(url), std::move(easy));
+  }
+
  private:
   static constexpr long kMaxIdleConnections = 256;
+  static constexpr std::size_t kMaxSpareHandles = 64;
+
+  struct Socket {
+    std::optional<FdWatch> watch;
+    /// libcurl tells us before it closes one of these, so its watch can stay for the next request.
+    bool is_connection = false;
+    bool is_in_use = false;
+  };
+
+  static int on_new_connection(void* self, curl_socket_t socket, curlsocktype /*purpose*/) {
+    auto& multi = *static_cast<Multi*>(self);
+    multi.loop_.guard([&] { multi.sockets_[socket].is_connection = true; });
+    return CURL_SOCKOPT_OK;
+  }
+
+  static int close_connection(void* self, curl_socket_t socket) {
+    static_cast<Multi*>(self)->sockets_.erase(socket);
+    return close(socket);
+  }
 
   static int on_socket(CURL* /*easy*/, curl_socket_t socket, int what, void* self, void* /*data*/) {
     auto& multi = *static_cast<Multi*>(self);
@@ -51,23 +96,32 @@ class Multi : Pinned {
     return 0;
   }
 
-  void watch(curl_socket_t socket, int what) {
-    if (what == CURL_POLL_REMOVE) {
-      watches_.erase(socket);
+  void watch(curl_socket_t fd, int what) {
+    Socket& socket = sockets_[fd];
+    socket.is_in_use = what != CURL_POLL_REMOVE;
+    if (!socket.is_in_use) {
+      if (!socket.is_connection) sockets_.erase(fd);
       return;
     }
-    const auto on_ready = [this, socket](Readiness ready) {
-      act(socket, (ready.readable ? CURL_CSELECT_IN : 0) | (ready.writable ? CURL_CSELECT_OUT : 0));
-    };
-    watches_.try_emplace(socket, loop_, socket, on_ready)
-        .first->second.want({(what & CURL_POLL_IN) != 0, (what & CURL_POLL_OUT) != 0});
+    if (!socket.watch) socket.watch.emplace(loop_, fd, std::bind_front(&Multi::on_ready, this, fd));
+    socket.watch->want({(what & CURL_POLL_IN) != 0, (what & CURL_POLL_OUT) != 0});
+  }
+
+  void on_ready(curl_socket_t fd, Readiness ready) {
+    if (Socket& socket = sockets_.at(fd); !socket.is_in_use) {
+      // libcurl looks at an idle connection only when it next wants one.
+      socket.watch.reset();
+      return;
+    }
+    act(fd, (ready.readable ? CURL_CSELECT_IN : 0) | (ready.writable ? CURL_CSELECT_OUT : 0));
   }
 
   void act(curl_socket_t socket, int events);
 
   Loop& loop_;
   std::unique_ptr<Timer> timer_;
-  std::map<curl_socket_t, FdWatch> watches_;
+  std::map<curl_socket_t, Socket> sockets_;
+  std::multimap<std::string, Easy> spare_;
   CURLM* multi_ = nullptr;
 };
 
@@ -76,8 +130,10 @@ class Multi : Pinned {
 class HttpCall::Transfer : Pinned {
  public:
   Transfer(Multi& multi, HttpRequest request, std::function<void(HttpAnswer)> done)
-      : multi_(multi), request_(std::move(request)), done_(std::move(done)) {
-    if (!easy_) throw Error("cannot start an HTTP request");
+      : multi_(multi),
+        request_(std::move(request)),
+        done_(std::move(done)),
+        easy_(multi.take_handle(request_.url.text)) {
     set(CURLOPT_PRIVATE, this);
     set(CURLOPT_URL, request_.url.text.c_str());
     set(CURLOPT_NOSIGNAL, 1L);
@@ -98,10 +154,11 @@ class HttpCall::Transfer : Pinned {
       set(CURLOPT_POSTFIELDS, request_.body->data());
     }
     add_header("expect:");
+    std::string line;
     for (const auto& [name, value] : request_.headers) {
       if (!is_header_name(name)) continue;
       const std::string safe = safe_header_value(value);
-      add_header(safe.empty() ? name + ";" : fmt::format("{}: {}", name, safe));
+      add_header(line.assign(name).append(safe.empty() ? ";" : ": ").append(safe));
     }
     set(CURLOPT_HTTPHEADER, headers_.get());
     if (curl_multi_add_handle(multi_.get(), easy_.get()) != CURLM_OK) {
@@ -109,7 +166,7 @@ class HttpCall::Transfer : Pinned {
     }
   }
 
-  ~Transfer() { curl_multi_remove_handle(multi_.get(), easy_.get()); }
+  ~Transfer() { multi_.give_back(std::move(request_.url.text), std::move(easy_)); }
 
   /// Once it has come it stands, whatever becomes of the answer's body.
   int status() const {
@@ -172,7 +229,7 @@ class HttpCall::Transfer : Pinned {
   std::array<char, CURL_ERROR_SIZE> error_{};
   std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers_{nullptr,
                                                                        curl_slist_free_all};
-  std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> easy_{curl_easy_init(), curl_easy_cleanup};
+  Easy easy_;
 };
 
 void Multi::act(curl_socket_t socket, int events) {

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { createHmac } from "node:crypto";
+import { once } from "node:events";
 import http from "node:http";
 import { event, githubEvent, padding, rawEvent, series } from "./support/events.mjs";
 import { startHandler } from "./support/handler.mjs";
@@ -8,6 +9,8 @@ import { Listener } from "./support/listener.mjs";
 import * as queue from "./support/queue.mjs";
 import { startRelay } from "./support/relay.mjs";
 import { scenario, topic } from "./support/scenario.mjs";
+import { isAsleep } from "./support/system.mjs";
+import { until } from "./support/until.mjs";
 
 const original = (headers) => ({ kiteoriginalheaders: JSON.stringify(headers) });
 
@@ -145,6 +148,37 @@ topic("the proxy sink", () => {
       Array(20).fill("/in?key=1"),
     );
     assert.equal(handler.sockets.length, 1);
+  });
+
+  for (const [what, act] of [
+    ["closes", (socket) => socket.destroy()],
+    ["resets", (socket) => socket.resetAndDestroy()],
+  ]) {
+    scenario(`when the server ${what} an idle connection, kite sleeps on, and no attempt fails`, async (box) => {
+      const [relay, handler] = [await startRelay(box), await startHandler(box)];
+      const kite = await startKite(box, relay, { sink: handler.sink({ retry: { max_attempts: 1 } }) });
+      for (const count of [1, 2, 3]) {
+        relay.publish(event(`e${count}`));
+        await queue.reaches(box, "delivered", count);
+        await once(act(handler.sockets.at(-1)), "close");
+        await queue.stats(box);
+        await until(() => isAsleep(kite.pid), { what: "the loop to sleep" });
+      }
+      assert.deepEqual([handler.ids, handler.sockets.length], [["e1", "e2", "e3"], 3]);
+    });
+  }
+
+  scenario("two sinks on one server each send only their own credentials and headers", async (box) => {
+    const handler = await startHandler(box);
+    const sinks = [
+      { name: "closed", ...handler.sink({ target: `http://ann:pw@${handler.address}/closed`, concurrency: 4 }) },
+      { name: "tagged", ...handler.sink({ headers: { "x-tag": "1" }, concurrency: 4 }) },
+      { name: "plain", ...handler.sink({ concurrency: 4 }) },
+    ];
+    await runInput(box, { sinks }, series(30));
+    const seen = handler.requests.map(({ url, headers }) => `${url} ${headers.authorization} ${headers["x-tag"]}`);
+    const kinds = [`/closed Basic ${btoa("ann:pw")} undefined`, "/hook undefined 1", "/hook undefined undefined"];
+    assert.deepEqual(seen.sort(), kinds.flatMap((kind) => Array(30).fill(kind)));
   });
 
   scenario("a redirect is a failure, and is not followed", async (box) => {

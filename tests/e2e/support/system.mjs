@@ -48,3 +48,8 @@ export function childrenOf(pid) {
 export function descriptorCount(pid) {
   return fs.readdirSync(`/proc/${pid}/fd`).length;
 }
+
+/** A main thread that spins is never found asleep. */
+export function isAsleep(pid) {
+  return /^State:\s+S/m.test(readProc(`${pid}/status`));
+}
