@@ -13,7 +13,8 @@ constexpr std::size_t kMaxAttributes = 1024;
 
 }  // namespace
 
-Event::Event(std::string bytes) : bytes_(std::move(bytes)) {
+Event::Event(std::string bytes)
+    : bytes_(std::move(bytes)), is_minified_(json::is_minified(bytes_)) {
   const json::View root(bytes_);
   if (!root.is(json::Kind::object)) {
     throw InvalidEvent("an event is a JSON object, and this is {}", describe(root.kind()));
@@ -43,7 +44,14 @@ std::optional<std::string> Event::attribute(std::string_view name) const {
   return value.is(json::Kind::string) ? value.text() : json::minify(value.raw());
 }
 
-std::string Event::line() const { return json::minify(bytes_); }
+std::string Event::line() const {
+  if (!is_minified_) return json::minify(bytes_);
+  std::string line;
+  // With room for the newline that most callers add.
+  line.reserve(bytes_.size() + 1);
+  line += bytes_;
+  return line;
+}
 
 std::string Event::required(std::string_view name) const {
   const json::View value = member(name);

@@ -42,6 +42,8 @@ class Event : Pinned {
   std::string required(std::string_view name) const;
 
   std::string bytes_;
+  /// Found out once, and off the loop, since most sinks want the line.
+  bool is_minified_;
   std::vector<json::Child> members_;
   std::string id_;
   std::string source_;

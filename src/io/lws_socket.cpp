@@ -54,8 +54,9 @@ void LwsSocket::send_shared(std::shared_ptr<const std::string> text) {
 }
 
 void LwsSocket::send_latest(std::string text) {
-  latest_ = std::move(text);
-  want_to_write();
+  const bool has_asked = !std::exchange(latest_, std::move(text)).empty();
+  // Asking again would cost a system call for each event of a batch.
+  if (!has_asked) want_to_write();
 }
 
 void LwsSocket::ping() {
@@ -92,6 +93,7 @@ bool LwsSocket::handle(lws* connection, lws_callback_reasons reason, void* /*use
     case LWS_CALLBACK_CLIENT_ESTABLISHED:
       opened_ = true;
       reason_.clear();
+      if (!latest_.empty()) want_to_write();
       listener_.on_open();
       return true;
     case LWS_CALLBACK_RECEIVE:

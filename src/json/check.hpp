@@ -22,6 +22,9 @@ std::optional<SyntaxError> check_grammar(std::string_view text);
 /// Valid JSON without its insignificant white space. No other byte changes.
 std::string minify(std::string_view text);
 
+/// Whether `minify` would change nothing. It may say no for a very large text.
+bool is_minified(std::string_view text);
+
 /// Overwrites comments and trailing commas with spaces, so that every offset stays as it was.
 std::string blank_comments(std::string text);
 

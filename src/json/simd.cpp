@@ -33,4 +33,13 @@ std::string minify(std::string_view text) {
   return minified;
 }
 
+bool is_minified(std::string_view text) {
+  if (text.size() > kMaxFastPathBytes) return false;
+  thread_local std::string scratch;
+  scratch.resize(std::max(scratch.size(), text.size() + simdjson::SIMDJSON_PADDING));
+  std::size_t length = 0;
+  return simdjson::minify(text.data(), text.size(), scratch.data(), length) == simdjson::SUCCESS &&
+         length == text.size();
+}
+
 }  // namespace kite::json

@@ -30,6 +30,7 @@ bool check_verdict(std::string_view text) {
 
 void check_rewriting(std::string_view text) {
   const std::string compact = json::minify(text);
+  require(json::is_minified(text) == (compact == text), "only minified text counts as such");
   require(!json::check(compact) && compact.find('\n') == std::string::npos,
           "minified JSON is JSON on one line");
   require(json::identity(json::View(compact)) == json::identity(json::View(text)),

@@ -137,6 +137,8 @@ TEST_CASE("json: minify and indent change only white space") {
     const std::string text = lay_out(random, tokens);
     CAPTURE(text);
     REQUIRE_EQ(json::minify(text), join(tokens, ""));
+    REQUIRE_EQ(json::is_minified(text), text == join(tokens, ""));
+    REQUIRE(json::is_minified(join(tokens, "")));
     REQUIRE(is_json(json::indent(text)));
     REQUIRE_EQ(json::minify(json::indent(text)), join(tokens, ""));
   });
