@@ -44,6 +44,9 @@ void ControlServer::hear(CallerRef caller, std::string_view bytes) {
     caller->deadline->start(kRequestDeadline);
   });
   try {
+    if (caller->request.size() > kMaxRequestBytes) {
+      throw Error("the request is larger than the limit of {} KiB", kMaxRequestBytes / kKiB);
+    }
     if (json::check(caller->request)) throw Error("the request is not JSON");
     handler_(json::View(caller->request), reply);
   } catch (const Error& error) {

@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import fs from "node:fs";
+import net from "node:net";
 import { connectConsumer, socketSink } from "./support/consumer.mjs";
 import { event, idsOf, series } from "./support/events.mjs";
 import { QUEUE, kiteCommand, runQueued, spawnKite, startKite } from "./support/kite.mjs";
@@ -29,6 +31,15 @@ topic("the queue's file", () => {
     await kite.stop();
     assert.equal(await queue.sql(box, "PRAGMA user_version"), "1");
     assert.equal(box.read("data/queue.db"), "Kite 0.2");
+  });
+
+  scenario("its socket names the limit to a caller who asks too much", async (box) => {
+    await startKite(box, await startRelay(box));
+    const caller = net.connect(box.path(`${QUEUE}.sock`)).on("error", () => {});
+    box.defer(() => caller.destroy());
+    caller.write(`"${"x".repeat(64 * 1024)}`);
+    const [answer] = await once(caller, "data");
+    assert.deepEqual(JSON.parse(answer), { error: "the request is larger than the limit of 64 KiB" });
   });
 
   for (const [how, file, manifest, options] of [
