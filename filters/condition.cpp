@@ -55,7 +55,7 @@ Test on_text(Accepts accepts) {
 
 /// A number, or a string that holds one: payment providers send amounts as strings.
 std::optional<std::string> number_in(View value) {
-  std::string text = value.string().value_or(std::string(value.raw()));
+  std::string text = value.word();
   if (!View(text).is(Kind::number) || json::check_grammar(text)) return std::nullopt;
   return text;
 }

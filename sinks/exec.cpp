@@ -77,15 +77,13 @@ class ExecSink final : public Sink {
     command.variables.emplace_back("KITE_SESSION_ID", session_of(batch.front()));
     command.variables.emplace_back("KITE_IMPORTANCE", name_of(highest));
     command.variables.emplace_back("KITE_ATTEMPT", std::to_string(batch.front().attempt));
-    return std::make_unique<Run>(
-        loop_, std::move(command), [this, done = std::move(done)](const Exit& exit) {
-          // Every later command would die the same way, and its event become a dead letter.
-          constexpr int kShellSignalBase = 128;
-          if ((exit.signal == SIGPIPE || exit.status == kShellSignalBase + SIGPIPE) &&
-              stdout_is_closed())
-            host_.finish();
-          done(verdict_for(exit));
-        });
+    return std::make_unique<Run>(loop_, std::move(command),
+                                 [this, done = std::move(done)](const Exit& exit) {
+                                   // Every later command would die the same way, and its event
+                                   // become a dead letter.
+                                   if (exit.died_of(SIGPIPE) && stdout_is_closed()) host_.finish();
+                                   done(verdict_for(exit));
+                                 });
   }
 
  private:

@@ -13,8 +13,7 @@ constexpr std::size_t kMaxTokenBytes = 128;
 constexpr std::size_t kDigestBytes = 16;
 
 std::string token_for(json::View value) {
-  const std::string text =
-      value.has_value() ? value.string().value_or(std::string(value.raw())) : "";
+  const std::string text = value.has_value() ? value.word() : "";
   if (text.empty()) return "_";
   std::string token;
   for (const char c : text) {

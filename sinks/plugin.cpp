@@ -137,7 +137,7 @@ class Instance {
     std::vector<std::pair<std::string, std::string>> members;
     for (const auto& [key, value] : json::View(config_).members()) {
       if (!value.has_value()) continue;
-      members.emplace_back(key.text(), value.string().value_or(std::string(value.raw())));
+      members.emplace_back(key.text(), value.word());
     }
     std::vector<const char*> keys;
     std::vector<const char*> values;

@@ -22,11 +22,8 @@ std::string kept_end_of(std::string_view output) {
                                        : std::string(last_characters(text, kMaxInputBytes / 4));
 }
 
-/// Directly, or as a shell reports it.
 bool died_of_stop_signal(const Exit& exit) {
-  constexpr int kShellSignalBase = 128;
-  const int signal = exit.status ? *exit.status - kShellSignalBase : exit.signal;
-  return signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
+  return exit.died_of(SIGTERM) || exit.died_of(SIGINT) || exit.died_of(SIGHUP);
 }
 
 }  // namespace

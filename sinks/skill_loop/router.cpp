@@ -35,7 +35,7 @@ Choice read_choice(const Skill& skill, std::string_view answer) {
   if (json::check(answer) || !object.is(json::Kind::object))
     throw Error("it is not just one JSON object");
   if (!object["reason"].is(json::Kind::string)) throw Error(R"(it has no "reason")");
-  const std::string id(trim(object["route"].string().value_or(std::string(object["route"].raw()))));
+  const std::string id(trim(object["route"].word()));
   const auto route = std::ranges::find(skill.routes, id, &Route::id);
   if (route == skill.routes.end()) throw Error("there is no route {}", json::quote(clip(id, 100)));
   return {&*route, object["reason"].text()};

@@ -63,14 +63,18 @@ void check_schedule(const std::string& text) {
 
 }  // namespace
 
-void check_skill_exists(const Setting& name, const Setting& skills, Diagnostics& diagnostics) {
+std::optional<std::string> objection_to_skill(const std::string& name, const Setting& skills) {
   std::vector<std::string> names;
   for (const Setting& skill : skills.items()) names.push_back(skill.name());
-  if (name && skills && !is_one_of(name.word(), names)) {
-    diagnostics.error(name,
-                      fmt::format(R"(there is no skill "{}"{}{})", name.word(),
-                                  names.empty() ? "" : "; expected one of ", join(names, ", ")));
-  }
+  if (is_one_of(name, names)) return std::nullopt;
+  return fmt::format(R"(there is no skill "{}"{}{})", name,
+                     names.empty() ? "" : "; expected one of ", join(names, ", "));
+}
+
+void check_skill_exists(const Setting& name, const Setting& skills, Diagnostics& diagnostics) {
+  if (!name || !skills) return;
+  if (const auto objection = objection_to_skill(name.word(), skills))
+    diagnostics.error(name, *objection);
 }
 
 Type workflow_type() {

@@ -105,7 +105,7 @@ class KortixImport {
 
   bool is_enabled(View trigger) {
     const View flag = trigger["enabled"];
-    const std::string word = to_lower(trim(flag.string().value_or(std::string(flag.raw()))));
+    const std::string word = to_lower(trim(flag.word()));
     const bool is_off = flag.is(Kind::number) ? std::is_eq(json::compare_numbers(flag, View("0")))
                                               : is_one_of(word, kNo);
     if (flag.has_value() && !flag.is(Kind::number) && !is_off && !is_one_of(word, kYes)) {

@@ -52,8 +52,7 @@ int show(const Arguments& arguments) {
   const std::string summary = stored.to_json().text();
   std::vector<Row> facts;
   for (const auto& [key, value] : json::View(summary).members()) {
-    if (value.has_value())
-      facts.push_back({key.text(), value.string().value_or(std::string(value.raw()))});
+    if (value.has_value()) facts.push_back({key.text(), value.word()});
   }
   std::vector<Row> steps{{"ENDED", "SKILL", "ROUTE", "REASON"}};
   for (const auto& step : run.steps)

@@ -10,6 +10,7 @@
 #include "cli/loop_runs.hpp"
 #include "cli/output.hpp"
 #include "cli/relay_events.hpp"
+#include "delivery/prompt.hpp"
 #include "queue/changes.hpp"
 #include "queue/location.hpp"
 
@@ -38,11 +39,8 @@ Manifest manifest_for(const std::string& config, const json::Object& sink,
 
 void add_overrides(json::Object& sink, const Setting& workflow, const Arguments& arguments) {
   if (const auto skill = arguments.text("--entrypoint")) {
-    std::vector<std::string> names;
-    for (const Setting& one : workflow["skills"].items()) names.push_back(one.name());
-    if (!is_one_of(*skill, names)) {
-      throw UsageError(R"(--entrypoint: there is no skill "{}"; expected one of {})", *skill,
-                       join(names, ", "));
+    if (const auto objection = skill_loop::objection_to_skill(*skill, workflow["skills"])) {
+      throw UsageError("--entrypoint: {}", *objection);
     }
     sink.add("entrypoint", skill);
   }
@@ -100,10 +98,7 @@ int stay_resident(json::Object sink, const std::string& config, const std::strin
                                   .add("type", "cron")
                                   .add("cron", schedule)
                                   .add("timezone", "local");
-  // An empty hole between two braces keeps the typed text from being a template.
-  std::string literal = "{{ body.none }}";
-  for (const char c : prompt) literal += c == '{' ? "{{{ body.none }}" : std::string(1, c);
-  sink.add("overlap", "skip").add("prompt", literal);
+  sink.add("overlap", "skip").add("prompt", Prompt::literal(prompt));
   return relay_events({manifest_for(config, sink, source)}, arguments);
 }
 

@@ -126,6 +126,17 @@ std::optional<Prompt> Prompt::of(const Setting& sink) {
   return Prompt(sink["prompt"].text());
 }
 
+std::string Prompt::literal(std::string_view text) {
+  // Templates have no escape, but a hole that is always empty keeps two braces apart.
+  constexpr std::string_view kNothing = "{{ event.id.none }}";
+  std::string escaped(kNothing);
+  for (const char c : text) {
+    escaped += c;
+    if (c == '{') escaped += kNothing;
+  }
+  return escaped;
+}
+
 std::string Prompt::render(const Record& record, std::size_t max_bytes) const {
   std::string text;
   for (auto part = parts_.begin(); part != parts_.end() && text.size() <= max_bytes; ++part) {

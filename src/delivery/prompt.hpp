@@ -18,6 +18,9 @@ class Prompt {
   /// Nothing if the sink has none.
   static std::optional<Prompt> of(const Setting& sink);
 
+  /// A template that gives `text` for any event, even if that is empty or has braces.
+  static std::string literal(std::string_view text);
+
   /// It is cut, between characters, where it would pass `max_bytes`.
   std::string render(const Record& record, std::size_t max_bytes) const;
 

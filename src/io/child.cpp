@@ -150,6 +150,11 @@ pid_t spawn(Command& command, const Fd& input, const Fd& output, const Fd& error
 
 void start_reaping(Loop& loop) { loop.service<Reaper>(); }
 
+bool Exit::died_of(int wanted) const {
+  constexpr int kShellSignalBase = 128;
+  return signal == wanted || status == kShellSignalBase + wanted;
+}
+
 std::string Exit::describe() const {
   return status ? fmt::format("exit status {}", *status)
                 : fmt::format("killed by signal {}", signal);

@@ -41,6 +41,8 @@ struct Exit {
   bool output_too_large = false;
 
   bool succeeded() const { return status == 0 && !output_too_large; }
+  /// Directly, or as a shell reports it.
+  bool died_of(int wanted) const;
   /// `exit status 3`, `killed by signal 9`.
   std::string describe() const;
 };

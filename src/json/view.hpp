@@ -41,6 +41,8 @@ class View {
   std::optional<std::string> string() const;
   /// The string, or empty.
   std::string text() const { return string().value_or(""); }
+  /// The string, or else the value as it is written.
+  std::string word() const { return is(Kind::string) ? text() : std::string(text_); }
   bool equals(std::string_view text) const;
   bool is_true() const { return text_ == "true"; }
   /// A whole number, or a string of digits.

@@ -194,7 +194,7 @@ class SettingReader {
   }
 
   static bool convert_scalar(json::View value, const Type& type, Setting& setting) {
-    const std::string text = value.string().value_or(std::string(value.raw()));
+    const std::string text = value.word();
     const auto accept = [&](auto converted, bool is_valid) {
       if (is_valid) setting.value_ = std::move(converted);
       return is_valid;

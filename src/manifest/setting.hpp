@@ -35,7 +35,7 @@ class Setting {
   Millis duration() const { return get<Millis>(); }
   std::string text() const { return get<std::string>(); }
   /// A string, or a number as it is written.
-  std::string word() const { return json().string().value_or(raw_); }
+  std::string word() const { return json().word(); }
   std::optional<std::string> optional_text() const;
   std::vector<std::string> texts() const;
   json::View json() const { return json::View(raw_); }

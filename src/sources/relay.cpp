@@ -233,7 +233,7 @@ void RelaySource::mark_safe(std::uint64_t ordinal) {
 void RelaySource::take_notice(json::View type, json::View message) {
   const auto field = [&](std::string_view name) {
     const json::View value = message[name];
-    return without_secret(value.string().value_or(std::string(value.raw())));
+    return without_secret(value.word());
   };
   if (type.equals("connected")) {
     subscribed();

@@ -29,8 +29,7 @@ std::vector<View> one_or_many(View value) {
 
 /// As a part of a string, or as an item of a list.
 bool has(View whole, View part) {
-  if (whole.is(json::Kind::string))
-    return contains(whole.text(), part.string().value_or(std::string(part.raw())));
+  if (whole.is(json::Kind::string)) return contains(whole.text(), part.word());
   for (const json::Child& item : whole.items()) {
     if (are_equal(item.value, part)) return true;
   }

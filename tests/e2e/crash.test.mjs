@@ -1,23 +1,18 @@
 import assert from "node:assert/strict";
-import { createHash, randomInt } from "node:crypto";
+import { randomInt } from "node:crypto";
 import { event, idsOf, series, withoutRepeats } from "./support/events.mjs";
 import { startHandler } from "./support/handler.mjs";
 import { spawnKite, startKite } from "./support/kite.mjs";
 import * as queue from "./support/queue.mjs";
 import { startRelay } from "./support/relay.mjs";
 import { scenario, topic } from "./support/scenario.mjs";
+import { seededRandom } from "./support/seeded.mjs";
 import { until } from "./support/until.mjs";
 
 const KILLS = 50;
 const EVENTS_PER_KILL = 200;
 // With dedup on, a crash must not make an event a duplicate of itself.
 const DEDUP = { scoring: { dedup: { window: "1h", key: ["id"] } } };
-
-/** Gives `below(limit)`, which draws whole numbers that depend on the seed alone. */
-function seededRandom(seed) {
-  let draws = 0;
-  return (limit) => createHash("sha256").update(`${seed}/${draws++}`).digest().readUInt32BE() % limit;
-}
 
 topic("SIGKILL", () => {
   scenario("50 kills at random moments during 10,000 events lose nothing", async (box, t) => {
