@@ -5,8 +5,6 @@
 #include <array>
 #include <map>
 
-#include <unistd.h>
-
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "io/watch.hpp"
@@ -20,7 +18,9 @@ using Easy = std::unique_ptr<CURL, decltype(&curl_easy_cleanup)>;
 class Multi : Pinned {
  public:
   explicit Multi(Loop& loop)
-      : loop_(loop), timer_(loop.timer([this] { act(CURL_SOCKET_TIMEOUT, 0); })) {
+      : loop_(loop),
+        timer_(loop.timer([this] { act(CURL_SOCKET_TIMEOUT, 0); })),
+        sockets_(loop, std::bind_front(&Multi::on_ready, this)) {
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) throw Error("cannot start libcurl");
     multi_ = curl_multi_init();
     if (multi_ == nullptr) throw Error("cannot start libcurl");
@@ -44,10 +44,6 @@ class Multi : Pinned {
     auto spare = spare_.extract(url);
     Easy easy = spare ? std::move(spare.mapped()) : Easy(curl_easy_init(), curl_easy_cleanup);
     if (!easy) throw Error("cannot start an HTTP request");
-    curl_easy_setopt(easy.get(), CURLOPT_SOCKOPTFUNCTION, on_new_connection);
-    curl_easy_setopt(easy.get(), CURLOPT_SOCKOPTDATA, this);
-    curl_easy_setopt(easy.get(), CURLOPT_CLOSESOCKETFUNCTION, close_connection);
-    curl_easy_setopt(easy.get(), CURLOPT_CLOSESOCKETDATA, this);
     return easy;
   }
 
@@ -61,24 +57,6 @@ class Multi : Pinned {
  private:
   static constexpr long kMaxIdleConnections = 256;
   static constexpr std::size_t kMaxSpareHandles = 64;
-
-  struct Socket {
-    std::optional<FdWatch> watch;
-    /// libcurl tells us before it closes one of these, so its watch can stay for the next request.
-    bool is_connection = false;
-    bool is_in_use = false;
-  };
-
-  static int on_new_connection(void* self, curl_socket_t socket, curlsocktype /*purpose*/) {
-    auto& multi = *static_cast<Multi*>(self);
-    multi.loop_.guard([&] { multi.sockets_[socket].is_connection = true; });
-    return CURL_SOCKOPT_OK;
-  }
-
-  static int close_connection(void* self, curl_socket_t socket) {
-    static_cast<Multi*>(self)->sockets_.erase(socket);
-    return close(socket);
-  }
 
   static int on_socket(CURL* /*easy*/, curl_socket_t socket, int what, void* self, void* /*data*/) {
     auto& multi = *static_cast<Multi*>(self);
@@ -96,31 +74,23 @@ class Multi : Pinned {
     return 0;
   }
 
-  void watch(curl_socket_t fd, int what) {
-    Socket& socket = sockets_[fd];
-    socket.is_in_use = what != CURL_POLL_REMOVE;
-    if (!socket.is_in_use) {
-      if (!socket.is_connection) sockets_.erase(fd);
-      return;
+  void watch(curl_socket_t socket, int what) {
+    if (what == CURL_POLL_REMOVE) {
+      sockets_.forget(socket);
+    } else {
+      sockets_.want(socket, {(what & CURL_POLL_IN) != 0, (what & CURL_POLL_OUT) != 0});
     }
-    if (!socket.watch) socket.watch.emplace(loop_, fd, std::bind_front(&Multi::on_ready, this, fd));
-    socket.watch->want({(what & CURL_POLL_IN) != 0, (what & CURL_POLL_OUT) != 0});
   }
 
-  void on_ready(curl_socket_t fd, Readiness ready) {
-    if (Socket& socket = sockets_.at(fd); !socket.is_in_use) {
-      // libcurl looks at an idle connection only when it next wants one.
-      socket.watch.reset();
-      return;
-    }
-    act(fd, (ready.readable ? CURL_CSELECT_IN : 0) | (ready.writable ? CURL_CSELECT_OUT : 0));
+  void on_ready(curl_socket_t socket, Readiness ready) {
+    act(socket, (ready.readable ? CURL_CSELECT_IN : 0) | (ready.writable ? CURL_CSELECT_OUT : 0));
   }
 
   void act(curl_socket_t socket, int events);
 
   Loop& loop_;
   std::unique_ptr<Timer> timer_;
-  std::map<curl_socket_t, Socket> sockets_;
+  FdSetWatch sockets_;
   std::multimap<std::string, Easy> spare_;
   CURLM* multi_ = nullptr;
 };

@@ -2,16 +2,27 @@
 
 #include <sys/epoll.h>
 
+#include <array>
+#include <span>
+
 #include "io/uv_handle.hpp"
 
 namespace kite {
 namespace {
 
+constexpr int kMaxReadyAtOnce = 64;
+
+Fd new_epoll() {
+  Fd epoll(epoll_create1(EPOLL_CLOEXEC));
+  if (!epoll) throw Error("cannot watch sockets: {}", errno_text());
+  return epoll;
+}
+
 /// libuv only watches levels, so edges come from an epoll instance of our own that it watches.
 Fd watch_edges(int socket) {
-  Fd epoll(epoll_create1(EPOLL_CLOEXEC));
+  Fd epoll = new_epoll();
   epoll_event wanted{EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET, {}};
-  if (!epoll || epoll_ctl(epoll.get(), EPOLL_CTL_ADD, socket, &wanted) != 0) {
+  if (epoll_ctl(epoll.get(), EPOLL_CTL_ADD, socket, &wanted) != 0) {
     throw Error("cannot watch a socket: {}", errno_text());
   }
   return epoll;
@@ -55,6 +66,32 @@ SocketActivityWatch::SocketActivityWatch(Loop& loop, int socket,
       }) {
   watch_.want({.readable = true});
 }
+
+FdSetWatch::FdSetWatch(Loop& loop, std::function<void(int, Readiness)> callback)
+    : epoll_(new_epoll()),
+      watch_(loop, epoll_.get(), [epoll = epoll_.get(), callback = std::move(callback)](Readiness) {
+        std::array<epoll_event, kMaxReadyAtOnce> ready;
+        const int count = epoll_wait(epoll, ready.data(), kMaxReadyAtOnce, 0);
+        for (const epoll_event& one :
+             std::span(ready).first(static_cast<std::size_t>(std::max(count, 0)))) {
+          const bool has_failed = (one.events & (EPOLLERR | EPOLLHUP)) != 0;
+          callback(one.data.fd, {has_failed || (one.events & EPOLLIN) != 0,
+                                 has_failed || (one.events & EPOLLOUT) != 0});
+        }
+      }) {
+  watch_.want({.readable = true});
+}
+
+void FdSetWatch::want(int fd, Readiness wanted) {
+  epoll_event event{(wanted.readable ? EPOLLIN : 0U) | (wanted.writable ? EPOLLOUT : 0U),
+                    {.fd = fd}};
+  if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event) == 0) return;
+  if (errno != EEXIST || epoll_ctl(epoll_.get(), EPOLL_CTL_MOD, fd, &event) != 0) {
+    throw Error("cannot watch a socket: {}", errno_text());
+  }
+}
+
+void FdSetWatch::forget(int fd) { epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, fd, nullptr); }
 
 class SignalWatch::Handle : public UvHandle<uv_signal_t> {
  public:

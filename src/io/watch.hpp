@@ -6,7 +6,7 @@
 #include "base/fd.hpp"
 #include "io/loop.hpp"
 
-/// Each of these may be destroyed from inside its own callback.
+/// Unless it says otherwise, each of these may be destroyed from inside its own callback.
 namespace kite {
 
 struct Readiness {
@@ -33,6 +33,21 @@ class FdWatch : Pinned {
 class SocketActivityWatch : Pinned {
  public:
   SocketActivityWatch(Loop& loop, int socket, std::function<void(bool hung_up)> callback);
+
+ private:
+  Fd epoll_;
+  FdWatch watch_;
+};
+
+/// Like FdWatch, for descriptors that a library opens and closes: they come and go at little cost,
+/// and one may close before it is forgotten. The callback must bear with a call for one that is
+/// gone, and must not destroy this object.
+class FdSetWatch : Pinned {
+ public:
+  FdSetWatch(Loop& loop, std::function<void(int fd, Readiness)> callback);
+
+  void want(int fd, Readiness wanted);
+  void forget(int fd);
 
  private:
   Fd epoll_;

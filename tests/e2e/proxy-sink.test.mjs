@@ -6,6 +6,7 @@ import { event, githubEvent, padding, rawEvent, series } from "./support/events.
 import { startHandler } from "./support/handler.mjs";
 import { runInput, runQueued, startKite } from "./support/kite.mjs";
 import { Listener } from "./support/listener.mjs";
+import { Program } from "./support/program.mjs";
 import * as queue from "./support/queue.mjs";
 import { startRelay } from "./support/relay.mjs";
 import { scenario, topic } from "./support/scenario.mjs";
@@ -24,6 +25,19 @@ async function post(box, events, manifest = {}) {
   assert.equal(run.status, 0);
   assert.equal(handler.requests.length, events.length);
   return handler.requests;
+}
+
+// With its backlog full, the kernel answers no further SYN.
+const SILENT_SERVER = `
+import signal, socket
+server = socket.create_server(("127.0.0.1", 0), backlog=0)
+filler = socket.create_connection(server.getsockname())
+print(server.getsockname()[1], flush=True)
+signal.pause()`;
+
+async function silentTarget(box) {
+  const server = new Program(box, ["python3", "-c", SILENT_SERVER]);
+  return `http://127.0.0.1:${await until(() => Number(server.stdout))}/`;
 }
 
 const BINARY = Buffer.from(Array.from({ length: 256 }, (_, byte) => byte));
@@ -167,6 +181,16 @@ topic("the proxy sink", () => {
       assert.deepEqual([handler.ids, handler.sockets.length], [["e1", "e2", "e3"], 3]);
     });
   }
+
+  scenario("a connect that hangs is an outage, and giving it up disturbs nothing else", async (box) => {
+    const relay = await startRelay(box);
+    const kite = await startKite(box, relay, { sink: { type: "proxy", target: await silentTarget(box), timeout: "1s" } });
+    relay.publish(event("e1"));
+    await kite.logged(/cannot connect/);
+    // The caller's socket gets the number that the connection had.
+    assert.match((await queue.stats(box)).sinks[0].unavailable, /cannot connect/);
+    assert.equal(await kite.stop(), 0);
+  });
 
   scenario("two sinks on one server each send only their own credentials and headers", async (box) => {
     const handler = await startHandler(box);
