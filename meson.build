@@ -66,7 +66,7 @@ core_sources += files(
   'src/sources/nats.cpp',
   'src/sources/nats_options.cpp',
 )
-sink_sources += files('sinks/nats.cpp', 'sinks/nats_subject.cpp')
+sink_sources += files('sinks/nats.cpp', 'sinks/nats_stream_terms.cpp', 'sinks/nats_subject.cpp')
 if nats_dep.found()
   # Not linked, but compiled and linted, so that it cannot rot.
   static_library('nats-absent', 'src/io/nats_absent.cpp', include_directories: includes, dependencies: libraries)

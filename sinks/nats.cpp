@@ -9,6 +9,7 @@
 #include "io/nats_jetstream.hpp"
 #include "json/build.hpp"
 #include "manifest/nats_options.hpp"
+#include "sinks/nats_stream_terms.hpp"
 #include "sinks/nats_subject.hpp"
 
 namespace kite {
@@ -91,11 +92,14 @@ class NatsSink final : public Sink {
 
   nats::Outgoing message_for(const EventPtr& event) const {
     const std::string identity = identity_digest(event->source(), event->id()).substr(0, kIdBytes);
-    return {subject_.fill(*event, partition_of(*event, identity)),
+    std::string subject = subject_.fill(*event, partition_of(*event, identity));
+    // A stream looks for repeats across all its subjects, so without it a second sink would add
+    // nothing.
+    std::string id = to_hex(sha256(identity + subject).substr(0, kIdBytes));
+    // No Nats-Expected-Stream: it is stored with the message, and a mirror then refuses it.
+    return {std::move(subject),
             {event, &event->bytes()},
-            {{"Content-Type", "application/cloudevents+json"},
-             {"Nats-Msg-Id", to_hex(identity)},
-             {"Nats-Expected-Stream", stream_}}};
+            {{"Content-Type", "application/cloudevents+json"}, {"Nats-Msg-Id", std::move(id)}}};
   }
 
   std::uint64_t partition_of(const Event& event, const std::string& identity) const {
@@ -108,14 +112,31 @@ class NatsSink final : public Sink {
   }
 
   void find_stream() {
-    is_finding_stream_ = true;
-    nats::ensure_stream(link_, stream_, stream_config_, [this](json::View /*info*/) {
-      is_finding_stream_ = false;
-      if (std::exchange(is_ready_, true)) return;
+    look_at_stream([this] {
+      is_ready_ = true;
       log::info("sink {}: publishing to stream {} at {}", name_, stream_, link_.address());
       for (auto at = under_way_.begin(); at != under_way_.end();) publish((at++)->first);
       host_.available();
     });
+  }
+
+  /// Brings `terms_` up to date, since they can be changed at any time, and makes a missing stream.
+  void look_at_stream(Task then) {
+    nats::ensure_stream(
+        link_, stream_, stream_config_, [this, then = std::move(then)](json::View info) {
+          const std::string earlier_risk = std::exchange(terms_, nats::StreamTerms::of(info)).risk;
+          if (terms_.keeps_nothing) {
+            link_.drop(fmt::format(
+                "stream {} would discard every event: it has interest retention, and no consumer",
+                stream_));
+            return;
+          }
+          if (!terms_.risk.empty() && terms_.risk != earlier_risk) {
+            log::warn("sink {}: stream {} can drop events that no worker has had: it has {}", name_,
+                      stream_, terms_.risk);
+          }
+          then();
+        });
   }
 
   void lost() {
@@ -125,49 +146,68 @@ class NatsSink final : public Sink {
   }
 
   void publish(Ticket ticket) {
-    const nats::Outgoing& message = under_way_.at(ticket).message;
-    const std::size_t size = message.size();
+    const std::size_t size = under_way_.at(ticket).message.size();
     if (size > link_.max_payload_bytes()) {
       conclude(ticket, too_large(size, "the server's max_payload", link_.max_payload_bytes()));
-      return;
+    } else if (terms_.limit_below(size)) {
+      // It is not sent to see: a stream that discards old messages would acknowledge it, and drop
+      // it.
+      reconsider(ticket, [this, ticket](const nats::Outgoing& /*message*/) { send(ticket); });
+    } else {
+      send(ticket);
     }
-    link_.request(message, std::bind_front(&NatsSink::answered, this, ticket, size));
   }
 
-  void answered(Ticket ticket, std::size_t size, const nats::Message& answer) {
+  void send(Ticket ticket) {
+    link_.request(under_way_.at(ticket).message,
+                  std::bind_front(&NatsSink::answered, this, ticket));
+  }
+
+  /// Looks at the stream again, and calls `otherwise` unless the event is too large for it.
+  void reconsider(Ticket ticket, std::function<void(const nats::Outgoing&)> otherwise) {
+    look_at_stream([this, ticket, otherwise = std::move(otherwise)] {
+      const auto found = under_way_.find(ticket);
+      if (found == under_way_.end()) return;
+      const std::size_t size = found->second.message.size();
+      if (const auto limit = terms_.limit_below(size)) {
+        conclude(ticket, too_large(size, "the stream's " + limit->name, limit->bytes));
+      } else {
+        otherwise(found->second.message);
+      }
+    });
+  }
+
+  void answered(Ticket ticket, const nats::Message& answer) {
     const auto refusal = nats::refusal_in(answer);
-    if (!refusal) {
-      conclude(ticket, verdict_for(json::View(answer.body)));
-    } else if (refusal->kind == Refusal::Kind::nobody_listens) {
-      conclude(ticket, Verdict::unavailable(fmt::format(
-                           "stream {} has no leader, or does not take this subject", stream_)));
-      // Or it was deleted.
-      if (!is_finding_stream_) find_stream();
+    const json::View ack(answer.body);
+    const auto seq = ack["seq"].unsigned_integer();
+    if (!refusal && seq && ack["stream"].equals(stream_)) {
+      conclude(ticket, Verdict::delivered(fmt::format("{}message {} of stream {}",
+                                                      ack["duplicate"].is_true() ? "already " : "",
+                                                      *seq, stream_)));
+    } else if (!refusal || refusal->kind == Refusal::Kind::nobody_listens) {
+      reconsider(ticket, [this, ticket](const nats::Outgoing& message) {
+        conclude(ticket, unanswered(message.subject));
+      });
     } else if (refusal->kind == Refusal::Kind::message_too_large ||
                refusal->kind == Refusal::Kind::not_stored) {
-      // The limits are asked for now, because they can be changed at any time.
-      nats::describe_stream(link_, stream_, [=, this](json::View info) {
-        conclude(ticket, verdict_by_limits(info["config"], size, *refusal));
+      reconsider(ticket, [this, ticket, refusal](const nats::Outgoing& /*message*/) {
+        conclude(ticket, refused(*refusal));
       });
     } else {
       conclude(ticket, refused(*refusal));
     }
   }
 
-  Verdict verdict_for(json::View ack) const {
-    const auto seq = ack["seq"].unsigned_integer();
-    if (!seq || !ack["stream"].equals(stream_))
-      return Verdict::unavailable("the answer is not from stream " + stream_);
-    return Verdict::delivered(fmt::format(
-        "{}message {} of stream {}", ack["duplicate"].is_true() ? "already " : "", *seq, stream_));
-  }
-
-  Verdict verdict_by_limits(json::View config, std::size_t size, const Refusal& refusal) const {
-    for (const std::string name : {"max_msg_size", "max_bytes"}) {
-      const std::uint64_t limit = config[name].unsigned_integer().value_or(0);
-      if (limit > 0 && size > limit) return too_large(size, "the stream's " + name, limit);
-    }
-    return refused(refusal);
+  Verdict unanswered(const std::string& subject) const {
+    if (terms_.takes_some_of(subject))
+      return Verdict::unavailable(
+          fmt::format("stream {} did not answer; it may have no leader", stream_));
+    // If it takes other events' subjects, this one must not hold them up.
+    const bool takes_others = terms_.takes_some_of(subject_.pattern());
+    const std::string reason = fmt::format("stream {} does not take the subject {}", stream_,
+                                           takes_others ? subject : subject_.pattern());
+    return takes_others ? Verdict::rejected(reason) : Verdict::unavailable(reason);
   }
 
   Verdict refused(const Refusal& refusal) const {
@@ -187,7 +227,7 @@ class NatsSink final : public Sink {
   std::uint64_t partitions_ = 1;
 
   bool is_ready_ = false;
-  bool is_finding_stream_ = false;
+  nats::StreamTerms terms_;
   Ticket next_ticket_ = 0;
   std::map<Ticket, Publication> under_way_;
   nats::Link link_;

@@ -64,14 +64,19 @@ std::string SubjectTemplate::fill(const Event& event, std::uint64_t partition) c
   return join(filled, ".");
 }
 
-std::string SubjectTemplate::wildcard() const {
+std::string SubjectTemplate::pattern() const {
   std::vector<std::string> words;
   for (const auto& token : tokens_) {
     const auto* word = std::get_if<std::string>(&token);
-    words.push_back(word != nullptr ? *word : ">");
-    if (word == nullptr) break;
+    words.push_back(word != nullptr ? *word : "*");
   }
   return join(words, ".");
+}
+
+std::string SubjectTemplate::wildcard() const {
+  const std::string whole = pattern();
+  const std::size_t first_filled = whole.find('*');
+  return first_filled == std::string::npos ? whole : whole.substr(0, first_filled) + ">";
 }
 
 }  // namespace kite::nats

@@ -19,6 +19,9 @@ class SubjectTemplate {
   /// Covers every subject that it can give, and those of other templates that begin alike.
   std::string wildcard() const;
 
+  /// Covers just the subjects that it can give, with `*` for each token that is filled.
+  std::string pattern() const;
+
  private:
   struct Partition {};
 

@@ -4,6 +4,7 @@
 #include "base/crypto.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "queue/deliveries.hpp"
 
 namespace kite {
 namespace {
@@ -166,6 +167,10 @@ void Engine::changed(const queue::Change& change, const queue::Changed& result) 
   wake_lanes(*std::min_element(result.done.begin(), result.done.end()));
   enricher_.wake();
   intake_.retry();
+}
+
+void Engine::look_up(const std::vector<Seq>& seqs, const OnFound& done) {
+  storage_.read([seqs](queue::Queue& queue) { return queue::statuses_of(queue, seqs); }, done);
 }
 
 void Engine::tell_sources(Seq settled_seq) {

@@ -67,6 +67,7 @@ class Engine final : SourceHost, Pinned {
   std::size_t capacity() const override { return lanes_.capacity(); }
   void withdraw(const std::vector<Seq>& seqs, const std::string& origin,
                 const OnKept& done) override;
+  void look_up(const std::vector<Seq>& seqs, const OnFound& done) override;
 
   void admitted(const Admitted& batch, const Batch& arrivals);
   void enriched(std::span<const Outcome> outcomes);

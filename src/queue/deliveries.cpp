@@ -18,6 +18,11 @@ std::optional<Seq> first_waiting_for_hooks(Queue& queue) {
       "SELECT min(seq) FROM events WHERE status = 1 AND settled_at = 0)");
 }
 
+std::optional<Status> stored_status(Queue& queue, Seq seq) {
+  const auto status = queue.integer("SELECT status FROM events WHERE seq = ?", seq);
+  return status ? std::optional(static_cast<Status>(*status)) : std::nullopt;
+}
+
 Orphans orphan_all(Queue& queue, const std::string& sink, Instant now) {
   Orphans orphans{sink};
   while (const auto seq =
@@ -172,8 +177,15 @@ void set_trouble(Queue& queue, std::string_view sink, std::string_view trouble) 
 }
 
 Status status_of(Queue& queue, Seq seq) {
-  const auto status = queue.integer("SELECT status FROM events WHERE seq = ?", seq);
-  return status ? static_cast<Status>(*status) : Status::filtered;
+  return stored_status(queue, seq).value_or(Status::filtered);
+}
+
+std::vector<Outcome> statuses_of(Queue& queue, const std::vector<Seq>& seqs) {
+  std::vector<Outcome> found;
+  for (const Seq seq : seqs) {
+    if (const auto status = stored_status(queue, seq)) found.push_back({seq, *status});
+  }
+  return found;
 }
 
 bool revive(Queue& queue, Seq seq, const Event& event, Instant now) {

@@ -43,6 +43,8 @@ void save_progress(Queue& queue, std::string_view sink, Seq seq, std::string_vie
 void set_trouble(Queue& queue, std::string_view sink, std::string_view trouble);
 
 Status status_of(Queue& queue, Seq seq);
+/// Leaves out events that are gone.
+std::vector<Outcome> statuses_of(Queue& queue, const std::vector<Seq>& seqs);
 
 /// Gives a dead letter to its sinks again. Returns false if `seq` is not one.
 bool revive(Queue& queue, Seq seq, const Event& event, Instant now);

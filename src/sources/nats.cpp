@@ -17,6 +17,8 @@ constexpr Millis kPullWait{4000};
 constexpr Millis kMaxSilence = kPullWait + Millis(3000);
 constexpr int kProgressReportsPerAckWait = 3;
 constexpr Millis kMinProgressInterval{50};
+/// A quick event is settled before this, and costs no write.
+constexpr Millis kSaveDelay{200};
 /// All that a pull brings has to be taken, even if every message is as large as the server allows.
 constexpr std::size_t kMaxPullBytes = 32 * kMiB;
 constexpr std::size_t kMaxUnconfirmed = 4096;
@@ -43,13 +45,59 @@ NatsSource::NatsSource(Config config, const SourceContext& context)
     : config_(std::move(config)),
       name_(context.name),
       host_(context.host),
+      store_(*context.store),
       count_(context.count),
       pull_timer_(context.loop.timer([this] { pull(); })),
       silence_timer_(context.loop.timer([this] { link_.drop("the consumer went silent"); })),
       progress_timer_(context.loop.timer([this] { report_progress(); })),
+      save_timer_(context.loop.timer([this] { save_held(); })),
       link_(context.loop, "source " + name_, config_.cluster,
             {[this] { find_consumer(); }, [this] { lost(); },
-             std::bind_front(&NatsSource::pulled, this)}) {}
+             std::bind_front(&NatsSource::pulled, this)}) {
+  store_.read_note(
+      name_, lifetime_.bind([this](const std::string& note) { restore_held(json::View(note)); }));
+}
+
+void NatsSource::save_held() {
+  if (unsettled_.empty()) return;
+  json::Array held;
+  for (const auto& [seq, number] : unsettled_) {
+    if (const auto found = held_.find(number); found != held_.end())
+      held.add(json::Object().add("seq", seq).add("reply_to", found->second));
+  }
+  store_.save_note(name_, json::Object()
+                              .add("stream", config_.stream)
+                              .add("consumer", config_.consumer)
+                              .add("created", stream_created_at_)
+                              .add("held", held)
+                              .text());
+}
+
+void NatsSource::restore_held(json::View note) {
+  std::multimap<Seq, std::string> replies;
+  std::vector<Seq> seqs;
+  if (note["stream"].equals(config_.stream) && note["consumer"].equals(config_.consumer)) {
+    stream_created_at_ = note["created"].text();
+    for (const json::Child& one : note["held"].items()) {
+      seqs.push_back(static_cast<Seq>(one.value["seq"].unsigned_integer().value_or(0)));
+      replies.emplace(seqs.back(), one.value["reply_to"].text());
+    }
+  }
+  // An event that the queue no longer has may have been handed back, and is not ours to
+  // acknowledge.
+  host_.look_up(seqs, lifetime_.bind([this, replies](const std::vector<Outcome>& found) {
+    if (phase_ != Phase::running) return;
+    for (const auto& [seq, status] : found) {
+      for (auto [at, end] = replies.equal_range(seq); at != end; ++at) {
+        const auto number = nats::stream_seq_of({.reply_to = at->second});
+        if (number && held_.emplace(*number, at->second).second)
+          stored(*number, {Receipt::Kind::redelivered, seq, status});
+      }
+    }
+    is_restored_ = true;
+    if (link_.is_open()) find_consumer();
+  }));
+}
 
 SourceStatus NatsSource::status() const {
   if (phase_ != Phase::running) {
@@ -61,6 +109,7 @@ SourceStatus NatsSource::status() const {
 }
 
 void NatsSource::find_consumer() {
+  if (!is_restored_) return;
   nats::ensure_consumer(link_, config_.stream, config_.consumer, consumer_config(config_),
                         std::bind_front(&NatsSource::adopt, this));
 }
@@ -68,6 +117,7 @@ void NatsSource::find_consumer() {
 std::string NatsSource::objection_to(json::View config) const {
   if (!config["deliver_subject"].text().empty()) return "is not a pull consumer";
   if (!config["ack_policy"].equals("explicit")) return "does not have explicit acks";
+  if (config["headers_only"].is_true()) return "delivers only headers";
   if (config["max_deliver"].unsigned_integer().value_or(0) > 0)
     return "has a max_deliver, past which it would drop events";
   const std::string filter = config["filter_subject"].text();
@@ -180,6 +230,7 @@ void NatsSource::stored(StreamSeq number, const Receipt& receipt) {
     release(number, kDone);
   } else {
     unsettled_.emplace(receipt.seq, number);
+    if (!save_timer_->active()) save_timer_->start(kSaveDelay);
   }
 }
 
@@ -223,6 +274,8 @@ void NatsSource::confirm(const std::string& reply_to, const char* word, Task don
 
 void NatsSource::close() {
   phase_ = Phase::withdrawing;
+  save_timer_->stop();
+  save_held();
   std::vector<Seq> seqs;
   // Another worker will get these, so the next start on this queue must not run them as well. But
   // while NATS is away, the queue's may be the only copy left.

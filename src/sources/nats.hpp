@@ -34,6 +34,10 @@ class NatsSource final : public Source {
   using StreamSeq = std::uint64_t;
   enum class Phase { running, withdrawing, closing };
 
+  /// What it holds is noted in the queue, so that a restart goes on with the same messages.
+  void save_held();
+  void restore_held(json::View note);
+
   void find_consumer();
   std::string objection_to(json::View config) const;
   void adopt(json::View consumer);
@@ -57,8 +61,10 @@ class NatsSource final : public Source {
   Config config_;
   std::string name_;
   SourceHost& host_;
+  SourceStore& store_;
   CountFunction count_;
   Phase phase_ = Phase::running;
+  bool is_restored_ = false;
   bool is_ready_ = false;
   bool is_paused_ = false;
 
@@ -78,6 +84,7 @@ class NatsSource final : public Source {
   std::unique_ptr<Timer> pull_timer_;
   std::unique_ptr<Timer> silence_timer_;
   std::unique_ptr<Timer> progress_timer_;
+  std::unique_ptr<Timer> save_timer_;
   /// Of the stream that `held_` is from.
   std::optional<Lifetime> receipts_{std::in_place};
   Lifetime lifetime_;

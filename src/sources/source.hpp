@@ -47,6 +47,7 @@ struct Arrival {
 class SourceHost {
  public:
   using OnKept = std::function<void(const std::vector<Seq>&)>;
+  using OnFound = std::function<void(const std::vector<Outcome>&)>;
 
   /// It always takes the arrival, and may call `Source::set_paused` from inside.
   virtual void submit(Arrival arrival) = 0;
@@ -64,6 +65,10 @@ class SourceHost {
                         const OnKept& done) {
     done({});
   }
+
+  /// For one that goes on after a restart: the status of each of these events that the queue has.
+  /// `Source::settled` tells of every change after it.
+  virtual void look_up(const std::vector<Seq>& /*seqs*/, const OnFound& done) { done({}); }
 
  protected:
   ~SourceHost() = default;

@@ -24,7 +24,7 @@ topic("the nats sink", () => {
     const client = await nats.client();
     const [message] = await client.messages();
     assert.equal(message.string(), text);
-    assert.deepEqual(message.header.keys().sort(), ["Content-Type", "Nats-Expected-Stream", "Nats-Msg-Id"]);
+    assert.deepEqual(message.header.keys().sort(), ["Content-Type", "Nats-Msg-Id"]);
     assert.equal(message.header.get("Content-Type"), "application/cloudevents+json");
     const { subjects, retention, storage, max_age, duplicate_window } = (await client.streams.info(STREAM)).config;
     assert.deepEqual([subjects, retention, storage, max_age, duplicate_window], [["events.>"], "workqueue", "file", 0, 600e9]);
@@ -38,6 +38,73 @@ topic("the nats sink", () => {
     assert.deepEqual(countsOf(second), { received: 3, delivered: 3 });
     assert.equal((await queue.show(box, 2)).deliveries[0].reason, "already message 2 of stream EVENTS");
     assert.deepEqual(await (await nats.client()).ids(), ["bc", "c", "c"]);
+  });
+
+  scenario("two sinks on one stream each add their message, and a mirror takes them", async (box) => {
+    const nats = await startNats(box);
+    const client = await nats.client();
+    await client.createStream();
+    await client.streams.add({ name: "COPY", mirror: { name: STREAM } });
+    const sinks = ["review", "deploy"].map((name) => ({ name, ...nats.sink({ subject: `events.${name}` }) }));
+    await runInput(box, { sinks }, [event("e1")]);
+    assert.deepEqual((await client.messages()).map(({ subject }) => subject).sort(), ["events.deploy", "events.review"]);
+    await until(async () => (await client.streams.info("COPY")).state.messages === 2);
+  });
+
+  scenario("events wait until a stream with interest retention has a consumer", async (box) => {
+    const [nats, relay] = [await startNats(box), await startRelay(box)];
+    const client = await nats.client();
+    await client.createStream({ retention: "interest" });
+    await startFront(box, relay, nats.sink());
+    relay.publish(event("e1"));
+    await outage(box, /interest retention, and no consumer/);
+    await client.consumers.add(STREAM, { durable_name: "late", ack_policy: "explicit" });
+    await queue.reaches(box, "delivered", 1);
+    assert.deepEqual(await client.ids(), ["e1"]);
+  });
+
+  for (const [config, risk] of [
+    [{ max_msgs: 9 }, "max_msgs with discard: old"],
+    [{ max_msgs_per_subject: 9, discard: "new" }, "max_msgs_per_subject without discard_new_per_subject"],
+    [{ max_age: 3600e9 }, "max_age"],
+    [{ max_msgs: 9, max_bytes: 9000, discard: "new" }, undefined],
+  ]) {
+    scenario(`a stream with ${JSON.stringify(config)} gives ${risk ? "a" : "no"} warning`, async (box) => {
+      const nats = await startNats(box);
+      await (await nats.client()).createStream(config);
+      const run = await runInput(box, { sink: nats.sink() }, [event("e1")]);
+      assert.equal(run.stderr.match(/can drop events that no worker has had: it has (.*)/)?.[1], risk);
+    });
+  }
+
+  scenario("an event that the stream would drop for its size is a dead letter, until the limit is raised", async (box) => {
+    const [nats, relay] = [await startNats(box), await startRelay(box)];
+    const client = await nats.client();
+    await client.createStream({ max_bytes: 5000 });
+    await startFront(box, relay, nats.sink());
+    relay.publish(event("small"), event("large", padding(10_000)));
+    await queue.reaches(box, "failed", 1);
+    await queue.explains(box, "large", /stream's max_bytes is 5000$/);
+    await client.streams.update(STREAM, { max_bytes: 50_000 });
+    await kiteCommand(box, ["queue", "replay"]);
+    await queue.reaches(box, "delivered", 2);
+    assert.deepEqual(await client.ids(), ["small", "large"]);
+  });
+
+  scenario("a subject that the stream does not take is a dead letter, unless it takes none of the sink's", async (box) => {
+    const [nats, relay] = [await startNats(box), await startRelay(box)];
+    const client = await nats.client();
+    await client.createStream({ subjects: ["events", "events.*.deeper", "other.>"] });
+    await client.streams.add({ name: "OTHER", subjects: ["events.taken"] });
+    await startFront(box, relay, nats.sink({ subject: "events.{id}" }));
+    relay.publish(event("bad"), event("taken"), event("good"));
+    await outage(box, /stream EVENTS does not take the subject events\.\*$/);
+    await client.streams.update(STREAM, { subjects: ["events.good"] });
+    await queue.reaches(box, "delivered", 1);
+    await queue.reaches(box, "failed", 2);
+    await queue.explains(box, "bad", /does not take the subject events\.bad$/);
+    await queue.explains(box, "taken", /does not take the subject events\.taken$/);
+    assert.deepEqual(await client.ids(), ["good"]);
   });
 
   scenario("a server that goes silent is noticed, and the retries add no duplicate", async (box) => {

@@ -6,6 +6,8 @@ import * as queue from "./support/queue.mjs";
 import { scenario, topic } from "./support/scenario.mjs";
 import { until } from "./support/until.mjs";
 
+const NOTES = "SELECT count(*) FROM state WHERE owner = 'source'";
+
 /** A server with a stream, and a handler that answers nothing until `letGo`. */
 async function begin(box) {
   const nats = await startNats(box);
@@ -78,13 +80,29 @@ topic("the nats source", () => {
     await queue.reaches(box, "failed", 3);
   });
 
-  scenario("after a kill and a restart on the same queue, the redelivery is not run as well", async (box) => {
+  scenario("after a kill and a restart on the same queue, it goes on with its messages, and takes no more", async (box) => {
+    const { nats, client, handler, letGo } = await begin(box);
+    const start = () => startWorker(box, nats.source({ ack_wait: "1h" }), { sink: handler.sink() });
+    const first = await start();
+    await client.publish(...series(2));
+    await until(async () => (await queue.sql(box, NOTES)) === "1");
+    await first.kill();
+    await start();
+    await handler.received(2);
+    assert.equal((await client.consumer()).num_ack_pending, 1);
+    letGo();
+    assert.equal((await client.allAcked()).delivered.consumer_seq, 2);
+    assert.deepEqual(handler.ids, ["e1", "e1", "e2"]);
+  });
+
+  scenario("a redelivery of what it was killed with, before it could note it, is not run as well", async (box) => {
     const { nats, client, handler, letGo } = await begin(box);
     const start = () => startWorker(box, nats.source({ ack_wait: "1s" }), { sink: handler.sink() });
     const first = await start();
     await client.publish(event("e1"));
     await handler.received(1);
     await first.kill();
+    await queue.sql(box, "DELETE FROM state WHERE owner = 'source'");
     await start();
     await until(async () => (await client.consumer()).delivered.consumer_seq > 1);
     await progressAcks(client, 1);
@@ -171,6 +189,7 @@ topic("the nats source", () => {
   for (const [config, message] of [
     [{ ack_policy: "all" }, /does not have explicit acks/],
     [{ deliver_subject: "pushed" }, /is not a pull consumer/],
+    [{ headers_only: true }, /delivers only headers/],
     [{ max_deliver: 3 }, /has a max_deliver/],
     [{ filter_subject: "events.other" }, /exists for events.other, not for events.all/],
   ]) {
