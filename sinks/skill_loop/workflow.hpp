@@ -49,9 +49,9 @@ struct Workflow {
 
 Type workflow_type();
 
-/// Reports `name` unless `skills` has it.
 /// Nothing if `skills` has one of that name.
 std::optional<std::string> objection_to_skill(const std::string& name, const Setting& skills);
+/// Reports `name` unless `skills` has it.
 void check_skill_exists(const Setting& name, const Setting& skills, Diagnostics& diagnostics);
 
 }  // namespace kite::skill_loop

@@ -27,21 +27,29 @@ Sweeper::Sweeper(Clock& clock, queue::Storage& storage, queue::Retention retenti
 
 void Sweeper::sweep() {
   const Instant now = clock_.now();
-  std::optional<Millis> dedup_window;
   if (!dedup_swept_at_ || clock_.uptime() - *dedup_swept_at_ >= kDedupSweepInterval) {
     dedup_swept_at_ = clock_.uptime();
-    dedup_window = dedup_window_;
+    forget_dedup_keys(now);
   }
   storage_.write(
-      [retention = retention_, now, dedup_window](queue::Queue& queue) {
-        if (dedup_window) queue::StoredDedupMemory(queue).forget_expired(now, *dedup_window);
+      [retention = retention_, now](queue::Queue& queue) {
         return queue::sweep(queue, retention, now, kMaxRemovalsPerCommit);
       },
-      [this, now](const queue::Sweep& swept) {
+      lifetime_.bind([this, now](const queue::Sweep& swept) {
         timer_->start(swept.next_due ? std::clamp(*swept.next_due - now, kMinRest, kMaxRest)
                                      : Millis(0));
         on_swept_(swept.removed_dead_letters);
-      });
+      }));
+}
+
+void Sweeper::forget_dedup_keys(Instant now) {
+  storage_.write(
+      [now, window = dedup_window_](queue::Queue& queue) {
+        return queue::StoredDedupMemory(queue).forget_expired(now, window);
+      },
+      lifetime_.bind([this, now](bool is_done) {
+        if (!is_done) forget_dedup_keys(now);
+      }));
 }
 
 }  // namespace kite

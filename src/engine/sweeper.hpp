@@ -13,6 +13,7 @@ class Sweeper : Pinned {
 
  private:
   void sweep();
+  void forget_dedup_keys(Instant now);
 
   Clock& clock_;
   queue::Storage& storage_;
@@ -21,6 +22,7 @@ class Sweeper : Pinned {
   std::function<void(const std::vector<Seq>&)> on_swept_;
   std::optional<Millis> dedup_swept_at_;
   std::unique_ptr<Timer> timer_;
+  Lifetime lifetime_;
 };
 
 }  // namespace kite

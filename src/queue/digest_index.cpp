@@ -13,6 +13,8 @@ constexpr std::int64_t kChangesPerTurn = 2048;
 constexpr std::size_t kEntriesPerLookup = 1024;
 constexpr std::size_t kMinLookupsBeforeFilter = 8;
 constexpr std::size_t kMinFilterCapacity = 2048;
+/// 1 MiB, so that a sweep neither holds up events nor needs much free disk for its log.
+constexpr std::size_t kEntriesSweptPerCommit = 32'768;
 /// Doubling would leave a third of the buckets' memory unused.
 constexpr std::size_t kBucketGrowth = 256;
 
@@ -110,10 +112,16 @@ void DigestIndex::put(Digest digest, Value value) {
   change.append_to(unsaved_);
 }
 
-void DigestIndex::erase_dedup_keys_before(Instant cutoff) {
+bool DigestIndex::erase_dedup_keys_before(Instant cutoff) {
+  std::size_t rewritten = 0;
   for (std::size_t bucket = 0; bucket < kBuckets; bucket += 2) {
-    buckets_[bucket].runs.erase_before(cutoff);
+    DigestRuns& runs = buckets_[bucket].runs;
+    if (!runs.has_any_before(cutoff)) continue;
+    if (rewritten >= kEntriesSweptPerCommit) return false;
+    rewritten += runs.size();
+    runs.erase_before(cutoff);
   }
+  return true;
 }
 
 bool DigestIndex::drop_journal() {

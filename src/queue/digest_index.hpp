@@ -25,8 +25,9 @@ class DigestIndex : Pinned {
   std::optional<Value> find(Digest digest);
   void put(Digest digest, Value value);
   void erase(Digest digest) { put(digest, {DigestEntry::kErased}); }
-  /// It may leave some for a later call.
-  void erase_dedup_keys_before(Instant cutoff);
+  /// Does a share that suits one commit, and returns false while more is left. Keys that are only
+  /// in the journal stay.
+  bool erase_dedup_keys_before(Instant cutoff);
 
   /// For a full disk: writes out everything, so that the journal can go. False if it was empty.
   bool drop_journal();

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+
+#include "base/log.hpp"
 
 namespace kite::queue {
 namespace {
@@ -24,10 +27,45 @@ std::int64_t part_id(const Run& run, std::int64_t place) {
 
 std::size_t entries_in(std::string_view part) { return part.size() / DigestEntry::kBytes; }
 
-Rows parts_from(Database& database, const Run& run, std::int64_t first_id) {
-  return database.query("SELECT entries, id FROM digest_parts WHERE id BETWEEN ? AND ?", first_id,
-                        part_id(run, kLastPlace));
+/// Part of the format. Any change within one word changes it.
+std::int64_t checksum_of(std::int64_t id, std::string_view part) {
+  constexpr std::uint64_t kOddMultiplier = 0x9E3779B97F4A7C15;
+  auto sum = static_cast<std::uint64_t>(id) + part.size();
+  for (std::size_t word = 0; word < part.size() / sizeof sum; ++word) {
+    sum = std::rotl((sum ^ static_cast<std::uint64_t>(read_word(part, word))) * kOddMultiplier, 32);
+  }
+  return static_cast<std::int64_t>(sum);
 }
+
+/// A run's parts in order, from an id on.
+class Parts {
+ public:
+  Parts(Database& database, const Run& run, std::int64_t first_id)
+      : database_(database),
+        rows_(database.query(
+            "SELECT id, checksum, entries FROM digest_parts WHERE id BETWEEN ? AND ?", first_id,
+            part_id(run, kLastPlace))) {}
+
+  bool next() { return rows_.next(); }
+  std::int64_t id() const { return rows_.integer(0); }
+
+  /// A damaged part counts as empty, since a merge would spread its disorder to the others.
+  std::string_view entries() const {
+    const std::string_view part = rows_.view(2);
+    if (checksum_of(id(), part) == rows_.integer(1)) return part;
+    static std::atomic_flag has_warned;
+    if (!has_warned.test_and_set()) {
+      log::warn(
+          "part of the index in {} is damaged, so some repeated events may be delivered again",
+          database_.path());
+    }
+    return {};
+  }
+
+ private:
+  const Database& database_;
+  Rows rows_;
+};
 
 std::optional<DigestEntry> find_in(std::string_view part, Digest digest) {
   for (std::size_t low = 0, high = entries_in(part); low < high;) {
@@ -64,13 +102,13 @@ class Reader {
   void refill() {
     entries_.clear();
     at_ = 0;
-    for (Rows rows = parts_from(*database_, run_, next_id_);
-         entries_.size() < kReadAheadEntries && rows.next();) {
-      const std::string_view part = rows.view(0);
+    for (Parts parts(*database_, run_, next_id_);
+         entries_.size() < kReadAheadEntries && parts.next();) {
+      const std::string_view part = parts.entries();
       for (std::size_t at = 0; at < entries_in(part); ++at) {
         entries_.push_back(DigestEntry::read(part, at));
       }
-      next_id_ = rows.integer(1) + 1;
+      next_id_ = parts.id() + 1;
     }
   }
 
@@ -124,7 +162,8 @@ class Writer {
 
  private:
   void write_part() {
-    database_.run("INSERT OR FAIL INTO digest_parts VALUES(?, ?)", part_id(run_, last_place_),
+    const std::int64_t id = part_id(run_, last_place_);
+    database_.run("INSERT OR FAIL INTO digest_parts VALUES(?, ?, ?)", id, checksum_of(id, part_),
                   Blob{part_});
     part_.clear();
   }
@@ -170,17 +209,17 @@ std::size_t DigestRuns::size() const {
 
 std::optional<DigestEntry> DigestRuns::find(Digest digest) const {
   for (auto run = runs_.rbegin(); run != runs_.rend(); ++run) {
-    Rows rows = parts_from(*database_, *run, part_id(*run, place_of(digest)));
-    if (!rows.next()) continue;
-    if (const auto entry = find_in(rows.view(0), digest)) return entry;
+    Parts parts(*database_, *run, part_id(*run, place_of(digest)));
+    if (!parts.next()) continue;
+    if (const auto entry = find_in(parts.entries(), digest)) return entry;
   }
   return std::nullopt;
 }
 
 void DigestRuns::each_low(const std::function<void(std::int64_t)>& visit) const {
   for (const Run& run : runs_) {
-    for (Rows rows = parts_from(*database_, run, part_id(run, 0)); rows.next();) {
-      const std::string_view part = rows.view(0);
+    for (Parts parts(*database_, run, part_id(run, 0)); parts.next();) {
+      const std::string_view part = parts.entries();
       for (std::size_t at = 0; at < entries_in(part); ++at) {
         const DigestEntry entry = DigestEntry::read(part, at);
         if (!entry.is_erasure()) visit(entry.digest.low);
@@ -193,11 +232,11 @@ void DigestRuns::add(const std::vector<DigestEntry>& entries) {
   if (!entries.empty()) merge_from(first_to_merge(entries), entries, Instant::min());
 }
 
-void DigestRuns::erase_before(Instant cutoff) {
-  if (std::ranges::any_of(runs_, [cutoff](const Run& run) { return run.oldest < cutoff; })) {
-    merge_from(0, {}, cutoff);
-  }
+bool DigestRuns::has_any_before(Instant cutoff) const {
+  return std::ranges::any_of(runs_, [cutoff](const Run& run) { return run.oldest < cutoff; });
 }
+
+void DigestRuns::erase_before(Instant cutoff) { merge_from(0, {}, cutoff); }
 
 std::size_t DigestRuns::first_to_merge(const std::vector<DigestEntry>& entries) const {
   // Between two and four, so that the buckets' large merges do not all come in one round.

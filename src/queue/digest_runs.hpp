@@ -59,6 +59,8 @@ class DigestRuns {
 
   /// `entries` are sorted, with no digest twice. It merges them with runs that they outweigh.
   void add(const std::vector<DigestEntry>& entries);
+  bool has_any_before(Instant cutoff) const;
+  /// It writes the whole bucket anew.
   void erase_before(Instant cutoff);
 
  private:

@@ -106,12 +106,13 @@ void StoredDedupMemory::remember(const std::string& key, Sighting sighting) {
   queue_.digests().put(Digest::of_dedup_key(key), {sighting.first, sighting.at});
 }
 
-void StoredDedupMemory::forget_expired(Instant now, Millis window) {
+bool StoredDedupMemory::forget_expired(Instant now, Millis window) {
   const auto last = parse_unsigned(queue_.state("dedup", "swept_at").value_or(""));
-  if (last && std::chrono::abs(now - Instant(Millis(*last))) < window / 4) return;
-  queue_.digests().erase_dedup_keys_before(now - window);
+  if (last && std::chrono::abs(now - Instant(Millis(*last))) < window / 4) return true;
+  if (!queue_.digests().erase_dedup_keys_before(now - window)) return false;
   if (window > Millis(0))
     queue_.set_state("dedup", "swept_at", std::to_string(now.time_since_epoch().count()));
+  return true;
 }
 
 }  // namespace kite::queue

@@ -46,8 +46,8 @@ class StoredDedupMemory final : public DedupMemory {
   std::optional<Sighting> recall(const std::string& key) override;
   void remember(const std::string& key, Sighting sighting) override;
   /// Finding expired sightings reads them all, so it is only done once a quarter of the window has
-  /// passed.
-  void forget_expired(Instant now, Millis window);
+  /// passed. Returns false if it is to be called again, with the same `now`, in another commit.
+  bool forget_expired(Instant now, Millis window);
 
  private:
   Queue& queue_;

@@ -79,7 +79,7 @@ CREATE INDEX history_by_seq ON history(seq);
 CREATE TABLE digest_runs(
   number INTEGER PRIMARY KEY, bucket INTEGER NOT NULL, entries INTEGER NOT NULL,
   erasures INTEGER NOT NULL, oldest INTEGER NOT NULL);
-CREATE TABLE digest_parts(id INTEGER PRIMARY KEY, entries BLOB NOT NULL);
+CREATE TABLE digest_parts(id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, entries BLOB NOT NULL);
 CREATE TABLE digest_journal(total INTEGER PRIMARY KEY, changes BLOB NOT NULL);
 
 CREATE TABLE pins(

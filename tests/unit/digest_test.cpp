@@ -82,7 +82,7 @@ TEST_CASE("expiry removes old dedup keys from the runs, and no identity") {
   for (int change = 0; change < 262'144; ++change) file->digests().erase(digest_of(1));
   filling.commit();
 
-  file->digests().erase_dedup_keys_before(Instant(Millis(1000)));
+  CHECK(file->digests().erase_dedup_keys_before(Instant(Millis(1000))));
   CHECK(file->digests().find(identity));
   CHECK_FALSE(file->digests().find(old_key));
   CHECK(file->digests().find(live_key));
@@ -180,6 +180,50 @@ TEST_CASE("a queue that turns over keeps an index of its size, and an emptied on
   CHECK_EQ(stored_entries(*file), 0);
 }
 
+/// Fills runs, not only the journal.
+void put_all(queue::Queue& file, std::uint64_t first, std::uint64_t end,
+             const std::function<queue::Digest(std::uint64_t)>& digest) {
+  queue::Transaction transaction(file);
+  for (std::uint64_t key = first; key < end; ++key)
+    file.digests().put(digest(key), {1, Instant(Millis(key))});
+  file.digests().save();
+  file.digests().drop_journal();
+  transaction.commit();
+}
+
+TEST_CASE("a damaged part forgets only its own entries, even after a merge") {
+  const TemporaryFolder folder;
+  const auto file = open_queue(folder.path() + "/queue.db");
+  const auto in_one_bucket = [](std::uint64_t key) {
+    return queue::Digest{
+        static_cast<std::int64_t>(static_cast<std::uint64_t>(digest_of(key).high) >> 7U),
+        digest_of(key).low};
+  };
+  put_all(*file, 0, 1000, in_one_bucket);
+  file->run(
+      "UPDATE digest_parts SET entries = CAST(x'FFFFFFFFFFFFFF01' || substr(entries, 9) AS BLOB) "
+      "WHERE id = (SELECT min(id) FROM digest_parts)");
+  put_all(*file, 1000, 6000, in_one_bucket);
+  CHECK_EQ(file->integer("SELECT count(*) FROM digest_runs"), 1);
+  std::size_t forgotten = 0;
+  for (std::uint64_t key = 0; key < 6000; ++key)
+    forgotten += file->digests().find(in_one_bucket(key)) ? 0U : 1U;
+  CHECK_EQ(forgotten, 63);
+}
+
+TEST_CASE("many dedup keys expire in several steps") {
+  const TemporaryFolder folder;
+  const auto file = open_queue(folder.path() + "/queue.db");
+  put_all(*file, 0, 80'000, [](std::uint64_t key) {
+    return queue::Digest{digest_of(key).high & INT64_MAX, digest_of(key).low};
+  });
+  const queue::Transaction transaction(*file);
+  int steps = 1;
+  while (!file->digests().erase_dedup_keys_before(Instant(Millis(30'000))) && steps < 10) ++steps;
+  CHECK_EQ(steps, 3);
+  CHECK_EQ(stored_entries(*file), 50'000);
+}
+
 TEST_CASE("the index is stored as the format says") {
   const TemporaryFolder folder;
   const auto file = open_queue(folder.path() + "/queue.db");
@@ -187,8 +231,8 @@ TEST_CASE("the index is stored as the format says") {
   file->digests().put(queue::Digest::of_identity("/a", "1"), {7, Instant(Millis(0x0102))});
   file->digests().save();
   file->digests().drop_journal();
-  queue::Rows rows =
-      file->query("SELECT bucket, id, digest_parts.entries FROM digest_runs, digest_parts");
+  queue::Rows rows = file->query(
+      "SELECT bucket, id, digest_parts.entries, checksum FROM digest_runs, digest_parts");
   REQUIRE(rows.next());
   // From `printf 2:/a1 | sha256sum`.
   CHECK_EQ(rows.integer(0), 73);
@@ -197,6 +241,7 @@ TEST_CASE("the index is stored as the format says") {
            "90c8f291f42cc6c8dcbc7554f3f3a5ba"
            "0700000000000000"
            "0201000000000000");
+  CHECK_EQ(rows.as<std::uint64_t>(3), 0x856bbdfa4b8247e0U);
 }
 
 }  // namespace
