@@ -4,6 +4,7 @@ import { hang, startHandler } from "./support/handler.mjs";
 import { CONSUMER, STREAM, anotherMachine, spawnWorker, startNats, startWorker } from "./support/nats.mjs";
 import * as queue from "./support/queue.mjs";
 import { scenario, topic } from "./support/scenario.mjs";
+import { HANG, TWO_SKILLS, hanging, inTurn, installAgents, namesCalled, writeWorkflow } from "./support/skill-loop.mjs";
 import { until } from "./support/until.mjs";
 
 const NOTES = "SELECT count(*) FROM state WHERE owner = 'source'";
@@ -128,6 +129,20 @@ topic("the nats source", () => {
     await startWorker(box, source, { scoring, sink: handler.sink() });
     await client.allAcked();
     assert.deepEqual(handler.ids.sort(), ["e1", "e2", "e3"]);
+  });
+
+  scenario("a stop keeps a skill loop that has begun, and the next start finishes and acknowledges it", async (box) => {
+    const { nats, client } = await begin(box);
+    installAgents(box, { work: inTurn(HANG, "echo done") });
+    const sink = { type: "skill_loop", config: writeWorkflow(box, TWO_SKILLS) };
+    const start = () => startWorker(box, nats.source({ ack_wait: "1h" }), { sink });
+    const first = await start();
+    await client.publish(event("e1"));
+    await hanging(box);
+    assert.equal(await first.stop(), 0);
+    await start();
+    assert.equal((await client.allAcked()).delivered.consumer_seq, 1);
+    assert.deepEqual(namesCalled(box), ["plan", "work", "work"]);
   });
 
   scenario("an event that is settled while NATS is down is acknowledged afterwards", async (box) => {
