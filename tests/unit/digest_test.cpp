@@ -136,6 +136,7 @@ TEST_CASE("a bucket's runs agree with a map, through merges, expiry and restarts
         changes[digest] = model[digest] = {digest, {seq, Instant(Millis(random.below(1000)))}};
       }
       std::vector<queue::DigestEntry> sorted;
+      sorted.reserve(changes.size());
       for (const auto& change : changes) sorted.push_back(change.second);
       queue::DigestRuns runs = queue::DigestRuns::load(*file).front();
       runs.add(sorted);
