@@ -146,13 +146,17 @@ class NatsSink final : public Sink {
   }
 
   void publish(Ticket ticket) {
-    const std::size_t size = under_way_.at(ticket).message.size();
+    const nats::Outgoing& outgoing = under_way_.at(ticket).message;
+    const std::size_t size = outgoing.size();
     if (size > link_.max_payload_bytes()) {
       conclude(ticket, too_large(size, "the server's max_payload", link_.max_payload_bytes()));
-    } else if (terms_.limit_below(size)) {
-      // It is not sent to see: a stream that discards old messages would acknowledge it, and drop
-      // it.
-      reconsider(ticket, [this, ticket](const nats::Outgoing& /*message*/) { send(ticket); });
+    } else if (terms_.limit_below(size) || !terms_.takes_some_of(outgoing.subject)) {
+      // It is not sent to see. A stream that discards old messages would acknowledge and drop one
+      // that is too large, and another stream might take the subject.
+      reconsider(ticket, [this, ticket](const nats::Outgoing& message) {
+        terms_.takes_some_of(message.subject) ? send(ticket)
+                                              : conclude(ticket, unanswered(message.subject));
+      });
     } else {
       send(ticket);
     }

@@ -28,6 +28,9 @@ std::string risk_in(json::View config) {
     if (limit_in(config, name) > 0 && !config["discard"].equals("new"))
       risks.push_back(name + " with discard: old");
   }
+  // 2.9 admits a message by its own size, and then enforces the limit by the size of its record.
+  if (limit_in(config, "max_bytes") > 0 && config["discard"].equals("new"))
+    risks.emplace_back("max_bytes, at which older servers ignore discard: new");
   if (limit_in(config, "max_msgs_per_subject") > 0 && !config["discard_new_per_subject"].is_true())
     risks.emplace_back("max_msgs_per_subject without discard_new_per_subject");
   if (limit_in(config, "max_age") > 0) risks.emplace_back("max_age");

@@ -67,7 +67,9 @@ topic("the nats sink", () => {
     [{ max_msgs: 9 }, "max_msgs with discard: old"],
     [{ max_msgs_per_subject: 9, discard: "new" }, "max_msgs_per_subject without discard_new_per_subject"],
     [{ max_age: 3600e9 }, "max_age"],
-    [{ max_msgs: 9, max_bytes: 9000, discard: "new" }, undefined],
+    [{ max_bytes: 9000 }, "max_bytes with discard: old"],
+    [{ max_bytes: 9000, discard: "new" }, "max_bytes, at which older servers ignore discard: new"],
+    [{ max_msgs: 9, discard: "new" }, undefined],
   ]) {
     scenario(`a stream with ${JSON.stringify(config)} gives ${risk ? "a" : "no"} warning`, async (box) => {
       const nats = await startNats(box);
@@ -96,6 +98,9 @@ topic("the nats sink", () => {
     const client = await nats.client();
     await client.createStream({ subjects: ["events", "events.*.deeper", "other.>"] });
     await client.streams.add({ name: "OTHER", subjects: ["events.taken"] });
+    // A listener that never answers would look like a silent server.
+    const overheard = client.connection.subscribe("events.bad");
+    await client.connection.flush();
     await startFront(box, relay, nats.sink({ subject: "events.{id}" }));
     relay.publish(event("bad"), event("taken"), event("good"));
     await outage(box, /stream EVENTS does not take the subject events\.\*$/);
@@ -105,6 +110,7 @@ topic("the nats sink", () => {
     await queue.explains(box, "bad", /does not take the subject events\.bad$/);
     await queue.explains(box, "taken", /does not take the subject events\.taken$/);
     assert.deepEqual(await client.ids(), ["good"]);
+    assert.deepEqual([(await client.streams.info("OTHER")).state.messages, overheard.getReceived()], [0, 0]);
   });
 
   scenario("a server that goes silent is noticed, and the retries add no duplicate", async (box) => {
