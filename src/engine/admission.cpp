@@ -37,12 +37,7 @@ class Admission {
   std::optional<Receipt> admit_one(Incoming& incoming) {
     if (!incoming.event) return store_invalid(incoming.arrival);
     if (!incoming.passage) return Receipt{Receipt::Kind::unsubscribed};
-    if (const auto seq = queue::find_same(queue_, incoming.identity)) {
-      appender_.flush();
-      const bool revived = queue::revive(queue_, *seq, *incoming.event, now_);
-      return Receipt{revived ? Receipt::Kind::revived : Receipt::Kind::redelivered, *seq,
-                     queue::status_of(queue_, *seq)};
-    }
+    if (auto receipt = recognise(incoming)) return receipt;
     if (!make_room(incoming.size)) return std::nullopt;
 
     Record& record = incoming.passage->record;
@@ -65,6 +60,17 @@ class Admission {
     }
     return Receipt{Receipt::Kind::stored, record.seq,
                    appender_.add_concluded(*incoming.passage, entry)};
+  }
+
+  std::optional<Receipt> recognise(const Incoming& incoming) {
+    const auto seq = queue::find_same(queue_, incoming.identity);
+    if (!seq) return std::nullopt;
+    appender_.flush();
+    // A damaged part of the index may have held the erasure of a removed event.
+    if (*seq != 0 && !queue::stored_status(queue_, *seq)) return std::nullopt;
+    const bool revived = queue::revive(queue_, *seq, *incoming.event, now_);
+    return Receipt{revived ? Receipt::Kind::revived : Receipt::Kind::redelivered, *seq,
+                   queue::status_of(queue_, *seq)};
   }
 
   std::optional<Receipt> store_invalid(const Arrival& arrival) {

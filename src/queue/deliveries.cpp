@@ -18,11 +18,6 @@ std::optional<Seq> first_waiting_for_hooks(Queue& queue) {
       "SELECT min(seq) FROM events WHERE status = 1 AND settled_at = 0)");
 }
 
-std::optional<Status> stored_status(Queue& queue, Seq seq) {
-  const auto status = queue.integer("SELECT status FROM events WHERE seq = ?", seq);
-  return status ? std::optional(static_cast<Status>(*status)) : std::nullopt;
-}
-
 Orphans orphan_all(Queue& queue, const std::string& sink, Instant now) {
   Orphans orphans{sink};
   while (const auto seq =
@@ -174,6 +169,11 @@ void save_progress(Queue& queue, std::string_view sink, Seq seq, std::string_vie
 void set_trouble(Queue& queue, std::string_view sink, std::string_view trouble) {
   queue.run("UPDATE sinks SET trouble = ?1 WHERE name = ?2 AND trouble IS NOT ?1", or_null(trouble),
             sink);
+}
+
+std::optional<Status> stored_status(Queue& queue, Seq seq) {
+  const auto status = queue.integer("SELECT status FROM events WHERE seq = ?", seq);
+  return status ? std::optional(static_cast<Status>(*status)) : std::nullopt;
 }
 
 Status status_of(Queue& queue, Seq seq) {

@@ -42,6 +42,8 @@ void save_progress(Queue& queue, std::string_view sink, Seq seq, std::string_vie
 /// Why the sink is unavailable; empty once it is not.
 void set_trouble(Queue& queue, std::string_view sink, std::string_view trouble);
 
+std::optional<Status> stored_status(Queue& queue, Seq seq);
+/// An event that is no longer stored counts as filtered.
 Status status_of(Queue& queue, Seq seq);
 /// Leaves out events that are gone.
 std::vector<Outcome> statuses_of(Queue& queue, const std::vector<Seq>& seqs);

@@ -37,9 +37,11 @@ std::int64_t changes_in(std::string_view bytes) {
 DigestIndex::DigestIndex(Database& database) : database_(database) {
   for (DigestRuns& runs : DigestRuns::load(database)) buckets_.push_back({std::move(runs)});
   saved_ = database.integer("SELECT max(total) FROM digest_journal").value_or(0);
-  for (Rows rows = database.query("SELECT total, changes FROM digest_journal ORDER BY total");
+  for (Rows rows =
+           database.query("SELECT total, checksum, changes FROM digest_journal ORDER BY total");
        rows.next();) {
-    replay(rows.integer(0) - changes_in(rows.view(1)), rows.view(1));
+    const std::string_view changes = sound_entries(database, rows);
+    replay(rows.integer(0) - changes_in(changes), changes);
   }
 }
 
@@ -128,7 +130,8 @@ bool DigestIndex::drop_journal() {
   if (database_.run("DELETE FROM digest_journal WHERE length(changes) > 0") == 0) return false;
   for (Bucket& bucket : buckets_) bucket.write_out();
   unsaved_.clear();
-  database_.run("INSERT OR REPLACE INTO digest_journal VALUES(?, x'')", saved_);
+  database_.run("INSERT OR REPLACE INTO digest_journal VALUES(?, ?, x'')", saved_,
+                checksum_of(saved_, {}));
   return true;
 }
 
@@ -136,8 +139,9 @@ void DigestIndex::save() {
   if (unsaved_.empty()) return;
   const std::int64_t first_turn = turns_after(saved_);
   saved_ += changes_in(unsaved_);
-  database_.run("INSERT INTO digest_journal VALUES(?, ?)", saved_,
-                Blob{std::exchange(unsaved_, {})});
+  const std::string changes = std::exchange(unsaved_, {});
+  database_.run("INSERT INTO digest_journal VALUES(?, ?, ?)", saved_, checksum_of(saved_, changes),
+                Blob{changes});
   if (first_turn == turns_after(saved_)) return;
   for (std::int64_t turn = first_turn; turn < turns_after(saved_); ++turn) {
     buckets_[static_cast<std::size_t>(turn % kBuckets)].write_out();

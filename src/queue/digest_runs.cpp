@@ -27,16 +27,6 @@ std::int64_t part_id(const Run& run, std::int64_t place) {
 
 std::size_t entries_in(std::string_view part) { return part.size() / DigestEntry::kBytes; }
 
-/// Part of the format. Any change within one word changes it.
-std::int64_t checksum_of(std::int64_t id, std::string_view part) {
-  constexpr std::uint64_t kOddMultiplier = 0x9E3779B97F4A7C15;
-  auto sum = static_cast<std::uint64_t>(id) + part.size();
-  for (std::size_t word = 0; word < part.size() / sizeof sum; ++word) {
-    sum = std::rotl((sum ^ static_cast<std::uint64_t>(read_word(part, word))) * kOddMultiplier, 32);
-  }
-  return static_cast<std::int64_t>(sum);
-}
-
 /// A run's parts in order, from an id on.
 class Parts {
  public:
@@ -50,17 +40,7 @@ class Parts {
   std::int64_t id() const { return rows_.integer(0); }
 
   /// A damaged part counts as empty, since a merge would spread its disorder to the others.
-  std::string_view entries() const {
-    const std::string_view part = rows_.view(2);
-    if (checksum_of(id(), part) == rows_.integer(1)) return part;
-    static std::atomic_flag has_warned;
-    if (!has_warned.test_and_set()) {
-      log::warn(
-          "part of the index in {} is damaged, so some repeated events may be delivered again",
-          database_.path());
-    }
-    return {};
-  }
+  std::string_view entries() const { return sound_entries(database_, rows_); }
 
  private:
   const Database& database_;
@@ -175,6 +155,27 @@ class Writer {
 };
 
 }  // namespace
+
+std::int64_t checksum_of(std::int64_t id, std::string_view entries) {
+  constexpr std::uint64_t kOddMultiplier = 0x9E3779B97F4A7C15;
+  auto sum = static_cast<std::uint64_t>(id) + entries.size();
+  for (std::size_t word = 0; word < entries.size() / sizeof sum; ++word) {
+    sum = std::rotl((sum ^ static_cast<std::uint64_t>(read_word(entries, word))) * kOddMultiplier,
+                    32);
+  }
+  return static_cast<std::int64_t>(sum);
+}
+
+std::string_view sound_entries(const Database& database, const Rows& row) {
+  const std::string_view entries = row.view(2);
+  if (checksum_of(row.integer(0), entries) == row.integer(1)) return entries;
+  static std::atomic_flag has_warned;
+  if (!has_warned.test_and_set()) {
+    log::warn("part of the index in {} is damaged, so some repeated events may be delivered again",
+              database.path());
+  }
+  return {};
+}
 
 DigestEntry DigestEntry::read(std::string_view bytes, std::size_t index) {
   bytes.remove_prefix(index * kBytes);

@@ -32,6 +32,11 @@ struct DigestEntry {
   Value value;
 };
 
+/// Part of the format. Any change within one word changes it.
+std::int64_t checksum_of(std::int64_t id, std::string_view entries);
+/// Of a row with an id, a checksum and entries. Empty, with one warning, if they are damaged.
+std::string_view sound_entries(const Database& database, const Rows& row);
+
 /// One bucket of the digest index, on disk: a few sorted runs, of which the newest has the last
 /// word. A run is written once, at the end of its table, so adding one rewrites hardly any page.
 class DigestRuns {

@@ -75,8 +75,8 @@ Withdrawal withdraw(Queue& queue, const std::vector<Seq>& seqs, const std::strin
       continue;
     }
     if (!queue.integer("SELECT 1 FROM events WHERE seq = ?1 AND origin = ?2 AND status <= 2 "
-                       "AND NOT EXISTS (SELECT 1 FROM deliveries WHERE seq = ?1 AND (status = 4 OR "
-                       "progress IS NOT NULL))",
+                       "AND NOT replayed AND NOT EXISTS (SELECT 1 FROM deliveries WHERE seq = ?1 "
+                       "AND (status = 4 OR replayed OR progress IS NOT NULL))",
                        seq, origin)) {
       continue;
     }

@@ -32,7 +32,8 @@ struct Withdrawal {
 };
 
 /// Removes those of `seqs` that came from `origin` and still wait, with their dedup keys, so that
-/// they count as new if they come again. One that is a sink's dead letter stays.
+/// they count as new if they come again. One that is a sink's dead letter stays, and so does one
+/// that was replayed, since its origin may have let go of it.
 Withdrawal withdraw(Queue& queue, const std::vector<Seq>& seqs, const std::string& origin,
                     const std::optional<Dedup>& dedup);
 

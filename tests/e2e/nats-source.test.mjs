@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { event, idsOf, series } from "./support/events.mjs";
 import { hang, startHandler } from "./support/handler.mjs";
+import { kiteCommand } from "./support/kite.mjs";
 import { CONSUMER, STREAM, anotherMachine, spawnWorker, startNats, startWorker } from "./support/nats.mjs";
 import * as queue from "./support/queue.mjs";
 import { scenario, topic } from "./support/scenario.mjs";
@@ -15,7 +16,7 @@ async function begin(box) {
   const client = await nats.client();
   await client.createStream();
   let letGo;
-  const answer = new Promise((resolve) => (letGo = () => resolve(200)));
+  const answer = new Promise((resolve) => (letGo = (status = 200) => resolve(status)));
   return { nats, client, letGo, handler: await startHandler(box, { answer: () => answer }) };
 }
 
@@ -129,6 +130,21 @@ topic("the nats source", () => {
     await startWorker(box, source, { scoring, sink: handler.sink() });
     await client.allAcked();
     assert.deepEqual(handler.ids.sort(), ["e1", "e2", "e3"]);
+  });
+
+  scenario("a stop keeps a replayed dead letter, which the stream no longer has", async (box) => {
+    const { nats, client, handler, letGo } = await begin(box);
+    const start = (sink) => startWorker(box, nats.source({ ack_wait: "1h" }), { sink });
+    const first = await start(handler.sink({ retry: { max_attempts: 1 } }));
+    await client.publish(event("e1"));
+    await until(async () => (await queue.sql(box, NOTES)) === "1");
+    letGo(500);
+    await client.allAcked();
+    assert.equal(await first.stop(), 0);
+    await kiteCommand(box, ["queue", "replay"]);
+    await handler.down();
+    assert.equal(await (await start(handler.sink())).stop(), 0);
+    assert.deepEqual(await queue.column(box, "status"), { e1: "ready" });
   });
 
   scenario("a stop keeps a skill loop that has begun, and the next start finishes and acknowledges it", async (box) => {

@@ -212,6 +212,25 @@ TEST_CASE("a damaged part forgets only its own entries, even after a merge") {
   CHECK_EQ(forgotten, 63);
 }
 
+TEST_CASE("a damaged commit in the journal is forgotten, not misread") {
+  const TemporaryFolder folder;
+  const std::string path = folder.path() + "/queue.db";
+  auto file = open_queue(path);
+  for (const std::uint64_t key : {1U, 2U, 3U}) {
+    queue::Transaction transaction(*file);
+    file->digests().put(digest_of(key), {7});
+    transaction.commit();
+  }
+  file->run(
+      "UPDATE digest_journal SET changes = CAST(substr(changes, 1, 16) || x'08' || "
+      "substr(changes, 18) AS BLOB) WHERE total = 2");
+  file.reset();
+  file = open_queue(path);
+  CHECK(file->digests().find(digest_of(1)));
+  CHECK_FALSE(file->digests().find(digest_of(2)));
+  CHECK(file->digests().find(digest_of(3)));
+}
+
 TEST_CASE("many dedup keys expire in several steps") {
   const TemporaryFolder folder;
   const auto file = open_queue(folder.path() + "/queue.db");

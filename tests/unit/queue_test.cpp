@@ -306,6 +306,32 @@ TEST_CASE_FIXTURE(QueueRig, "withdraw: what a sink has begun on stays, and is na
   CHECK_EQ(stored(), Seqs{2});
 }
 
+TEST_CASE_FIXTURE(QueueRig, "withdraw: a revived dead letter stays, even before it is routed") {
+  start();
+  const Texts events = new_events(3);
+  offer(events);
+  settle(1, Status::failed);
+  CHECK(receipt_for(events[0]).kind == Receipt::Kind::revived);
+  queue::route_afresh(*file, 2);
+  queue::withdraw(*file, {1, 2, 3}, "test", std::nullopt);
+  CHECK_EQ(stored(), Seqs{1, 2});
+}
+
+TEST_CASE_FIXTURE(QueueRig, "an event is stored again if damage has undone its id's erasure") {
+  start();
+  const Texts events = new_events(1);
+  offer(events);
+  start();
+  queue::withdraw(*file, {1}, "test", std::nullopt);
+  file->digests().save();
+  file->run("UPDATE digest_journal SET checksum = checksum + 1 WHERE total = 2");
+  start();
+  REQUIRE(file->digests().find(queue::Digest::of_identity("/example", "1")));
+  CHECK(receipt_for(events[0]).kind == Receipt::Kind::stored);
+  CHECK(receipt_for(events[0]).kind == Receipt::Kind::redelivered);
+  CHECK_EQ(stored(), Seqs{2});
+}
+
 TEST_CASE_FIXTURE(QueueRig, "sweep: a lowered max_size removes finished events only") {
   start();
   const Texts events = new_events(4);
