@@ -31,7 +31,7 @@ function bar(top, { chart: { program }, value }, fastest) {
 /** One bar for each of the figures that has a `chart`. */
 export function drawChart(figures) {
   const drawn = figures.filter(({ chart }) => chart);
-  if (drawn.length === 0) throw new Error("there is nothing to draw without the measure socket or http");
+  if (drawn.length === 0) throw new Error("there is nothing to draw without the measure socket, wss, http or webhooks");
 
   const elements = [];
   let top = MARGIN;

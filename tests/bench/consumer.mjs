@@ -1,11 +1,10 @@
 // Reads events from a socket and checks every byte, which also proves the count and the order.
 
 import { once } from "node:events";
-import { connect, createServer } from "node:net";
-import { setTimeout as sleep } from "node:timers/promises";
+import { createServer } from "node:net";
+import { connectWhenListening } from "./net.mjs";
 
 const READ_BUFFER_BYTES = 256 * 1024;
-const CONNECT_RETRY_MS = 10;
 
 export class Consumer {
   #run;
@@ -14,7 +13,7 @@ export class Consumer {
 
   constructor(run) {
     this.#run = run;
-    run.onFailure(() => `The consumer had read ${this.#goodBytes} good bytes.`);
+    run.onFailure(() => this.#awaited.length > 0 && `A consumer still waited, after ${this.#goodBytes} good bytes.`);
   }
 
   /** Resolves to the time at which the last of `lines` is read. A byte that is not expected fails the run. */
@@ -40,16 +39,7 @@ export class Consumer {
       buffer: Buffer.alloc(READ_BUFFER_BYTES),
       callback: (size, buffer) => this.#check(buffer.subarray(0, size)),
     };
-    for (;;) {
-      const socket = connect({ path, onread });
-      try {
-        await once(socket, "connect");
-        return this.#own(socket);
-      } catch (error) {
-        if (error.code !== "ENOENT" && error.code !== "ECONNREFUSED") throw error;
-        await sleep(CONNECT_RETRY_MS, undefined, { signal: this.#run.signal });
-      }
-    }
+    await connectWhenListening(this.#run, { path, onread });
   }
 
   /** For a program that dials out. `connected` resolves when it has. */

@@ -1,14 +1,15 @@
 // Takes each measure, and exits 1 when kite misses a target. Start it with scripts/bench; docs/performance.md
 // has the method.
 //
-// A measure is a file in measures/ that exports `measure({ options, report })`. --only knows it by the file's
-// name, or by the `names` that it exports.
+// A measure is a file in measures/ that exports `measure({ options, report, queues })`. --only knows it by the
+// file's name, or by the `names` that it exports.
 
 import { readdirSync, writeFileSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
 import { basename } from "node:path";
 import { drawChart } from "./chart.mjs";
 import { readOptions, usage } from "./options.mjs";
+import { FilledQueues } from "./queues.mjs";
 import { Report } from "./report.mjs";
 import { Interruption } from "./run.mjs";
 
@@ -19,11 +20,12 @@ function loadMeasures() {
   return Promise.all(files.sort().map(load));
 }
 
-async function takeMeasures(measures, options, report) {
+async function takeMeasures(measures, context) {
+  const { options, report } = context;
   for (const { names, measure } of measures) {
     const wanted = names.filter((name) => options.only.includes(name));
     try {
-      if (wanted.length > 0) await measure({ options, report });
+      if (wanted.length > 0) await measure(context);
     } catch (error) {
       report.fail(wanted.join(","), error);
       if (error instanceof Interruption) return;
@@ -45,7 +47,9 @@ async function main() {
   const machine = `${availableParallelism()} cores of ${cpus()[0].model}, Node.js ${process.versions.node}`;
   console.log(machine);
   const report = new Report(options.rounds);
-  await takeMeasures(measures, options, report);
+  const queues = new FilledQueues(options);
+  await takeMeasures(measures, { options, report, queues });
+  queues.close();
   try {
     if (options.chart) writeFileSync(options.chart, drawChart(report.figures));
   } catch (error) {

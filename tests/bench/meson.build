@@ -1,10 +1,4 @@
-# Only scripts/bench needs these.
-executable(
-  'bare-receiver',
-  'bare_receiver.cpp',
-  dependencies: [websockets_dep, uv_dep],
-  build_by_default: false,
-)
+# Only scripts/bench needs this.
 executable(
   'bare-commit',
   'bare_commit.cpp',

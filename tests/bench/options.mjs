@@ -3,10 +3,11 @@
 import { accessSync, constants, mkdirSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { parseArgs } from "node:util";
+import { PROGRAMS } from "./compare.mjs";
 import { requireDisk } from "./run.mjs";
 import { WORKLOADS } from "./workloads.mjs";
 
-const FLAGS = ["kite", "baselines", "dir", "only", "workload", "rounds", "events", "large", "keep", "json", "chart"];
+const FLAGS = ["kite", "baselines", "dir", "only", "workload", "program", "rounds", "events", "large", "keep", "json", "chart"];
 const MAX_ROUNDS = 50;
 const MAX_LARGE = 10_000_000;
 // A stream is held in memory several times over.
@@ -14,8 +15,9 @@ const MAX_COUNT_FACTOR = 5;
 
 export function usage(measureNames) {
   return `Usage: scripts/bench [--only NAME[,NAME]] [--workload ${Object.keys(WORKLOADS).join("|")}] [--rounds N] [--events N]
-                     [--large N] [--dir DIR] [--keep DIR] [--json FILE] [--chart FILE]
-Measures: ${measureNames.join(", ")}`;
+                     [--program NAME] [--large N] [--dir DIR] [--keep DIR] [--json FILE] [--chart FILE]
+Measures: ${measureNames.join(", ")}
+Programs: ${PROGRAMS.join(", ")}`;
 }
 
 function wholeNumber(flag, text, max) {
@@ -52,6 +54,7 @@ export function readOptions(measureNames) {
     json: outputFile(values.json),
     chart: outputFile(values.chart),
     only: values.only?.split(",").map((name) => oneOf("measure", name, measureNames)) ?? measureNames,
+    programs: values.program === undefined ? PROGRAMS : [oneOf("program", values.program, PROGRAMS)],
     rounds: wholeNumber("--rounds", values.rounds ?? "5", MAX_ROUNDS),
     large: wholeNumber("--large", values.large ?? "1000000", MAX_LARGE),
     events,

@@ -24,9 +24,10 @@ export function cpuSeconds(pid) {
   return nanoseconds / 1e9;
 }
 
-/** Times `pass`, which takes `count` events through the process `pid`. "Driver" is this process. */
-export async function timed(pid, count, pass) {
-  const [cpuBefore, driverBefore] = [cpuSeconds(pid), cpuSeconds(process.pid)];
+/** Times `pass`, which takes `count` events through the process `pid`. "Driver" is this process and its `helpers`. */
+export async function timed(pid, count, pass, helpers = []) {
+  const driverSeconds = () => [process.pid, ...helpers].reduce((sum, driver) => sum + cpuSeconds(driver), 0);
+  const [cpuBefore, driverBefore] = [cpuSeconds(pid), driverSeconds()];
   const started = performance.now();
   await pass();
   const seconds = (performance.now() - started) / 1000;
@@ -34,6 +35,6 @@ export async function timed(pid, count, pass) {
     rate: count / seconds,
     cpuMicros: ((cpuSeconds(pid) - cpuBefore) / count) * 1e6,
     peakMib: peakMemoryMib(pid),
-    driverPercent: ((cpuSeconds(process.pid) - driverBefore) / seconds) * 100,
+    driverPercent: ((driverSeconds() - driverBefore) / seconds) * 100,
   };
 }

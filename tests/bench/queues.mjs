@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { makeQueue, startKite, startKiteWithConsumer } from "./programs/kite.mjs";
 import { whole } from "./report.mjs";
 import { withRun } from "./run.mjs";
-import { inChunks } from "./workloads.mjs";
+import { WORKLOADS, inChunks } from "./workloads.mjs";
 
 export const FILL_DEADLINE_MS = 20 * 60_000;
 /** A kept queue is filled again after this long, so a longer dedup window has lost none of its keys. */
@@ -27,18 +27,18 @@ function isFresh(folder) {
   return status !== undefined && Date.now() - status.mtimeMs < KEEP_HOURS * 3_600_000;
 }
 
-/** The queues that runs start from. Each holds the events 1 to `count` of a workload. */
+/** The queues that runs start from. Each holds the events 1 to `count` of a workload, and is filled only once. */
 export class FilledQueues {
   #options;
   #folder;
 
   constructor(options) {
     this.#options = options;
-    this.#folder = options.keep ?? mkdtempSync(join(options.dir, "kite-bench-"));
   }
 
   /** Resolves to the queue's folder. Its events are all delivered, or with `waiting` none is. */
   async get(name, workload, count, manifest, { waiting = false } = {}) {
+    this.#folder ??= this.#options.keep ?? mkdtempSync(join(this.#options.dir, "kite-bench-"));
     const folder = join(this.#folder, `kite-${name}-${workload.name}-${count}`);
     if (isFresh(folder)) {
       console.log(`Reusing ${folder}`);
@@ -57,7 +57,14 @@ export class FilledQueues {
     return folder;
   }
 
+  /** Resolves to `body(run, queue)`, where `queue` is a copy of one in which --large small events wait for the sink. */
+  async withBacklog(body) {
+    const { dir, large } = this.#options;
+    const filled = await this.get("reports", WORKLOADS.small, large, {}, { waiting: true });
+    return withRun((run) => body(run, makeQueue(run, dir, filled)), FILL_DEADLINE_MS);
+  }
+
   close() {
-    if (!this.#options.keep) rmSync(this.#folder, { recursive: true });
+    if (this.#folder && !this.#options.keep) rmSync(this.#folder, { recursive: true });
   }
 }

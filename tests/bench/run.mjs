@@ -19,6 +19,22 @@ export function requireDisk(dir) {
 /** The user asked to stop, so no further measure may start. */
 export class Interruption extends Error {}
 
+/** Resolves to the match of the next line on a child's stderr that has one. */
+export function logged(child, pattern) {
+  return new Promise((found) => {
+    let unfinished = "";
+    const search = (text) => {
+      const lines = (unfinished + text).split("\n");
+      unfinished = lines.pop();
+      const match = lines.map((line) => pattern.exec(line)).find(Boolean);
+      if (!match) return;
+      child.stderr.off("data", search);
+      found(match);
+    };
+    child.stderr.on("data", search);
+  });
+}
+
 class Run {
   #abort = new AbortController();
   #cleanups = [];
@@ -92,7 +108,7 @@ class Run {
     } catch (cause) {
       if (cause instanceof Interruption) throw cause;
       const lines = [cause.message, ...this.#notes.map((note) => note())];
-      throw new Error(lines.filter(Boolean).join("\n"), { cause });
+      throw new Error([...new Set(lines)].filter(Boolean).join("\n"), { cause });
     } finally {
       clearTimeout(deadline);
       this.#abort.abort();

@@ -11,11 +11,20 @@ const CHUNKS_IN_A_RUN = 20;
 const TEXT_FRAME = { fin: true, opcode: 1, mask: false, readOnly: true, rsv1: false };
 const NEWLINE = Buffer.from("\n");
 
+/** `name` is GitHub's name for the event, and `data` the payload as JSON. */
+export const GITHUB_PAYLOADS = require("@octokit/webhooks-examples").flatMap(({ name, examples }) =>
+  examples.map((example) => ({ name, data: JSON.stringify(example) })),
+);
+
+/** Scattered like real delivery ids; ascending ones would flatter the queue's index. */
+export function deliveryId(number) {
+  const scattered = (Math.imul(number, 0x9e3779b1) >>> 0).toString(16).padStart(8, "0");
+  return `${scattered}-0000-4000-8000-${String(number).padStart(ID_NUMBER_DIGITS, "0")}`;
+}
+
 /** `data` is the payload as JSON, and `text` the whole event. */
 export function cloudEvent(seq, type, data, source = "https://github.com/octocat/hello-world") {
-  // Scattered like real delivery ids; ascending ones would flatter the queue's index.
-  const scattered = (Math.imul(seq, 0x9e3779b1) >>> 0).toString(16).padStart(8, "0");
-  const id = `${scattered}-0000-4000-8000-${String(seq).padStart(ID_NUMBER_DIGITS, "0")}`;
+  const id = deliveryId(seq);
   const attributes = JSON.stringify({
     specversion: "1.0",
     id,
@@ -27,11 +36,9 @@ export function cloudEvent(seq, type, data, source = "https://github.com/octocat
   return { id, type, data, text: `${attributes.slice(0, -1)},"data":${data}}` };
 }
 
-function githubEvents() {
-  const payloads = require("@octokit/webhooks-examples").flatMap(({ name, examples }) =>
-    examples.map((example) => [`com.github.${name}`, JSON.stringify(example)]),
-  );
-  return (seq) => cloudEvent(seq, ...payloads[(seq - 1) % payloads.length]);
+function githubEvent(seq) {
+  const { name, data } = GITHUB_PAYLOADS[(seq - 1) % GITHUB_PAYLOADS.length];
+  return cloudEvent(seq, `com.github.${name}`, data);
 }
 
 function smallEvents() {
@@ -50,18 +57,18 @@ function smallEvents() {
 
 /** `count` is the events in one run of kite, and `eventAt(n)` gives the event with the number `n`. */
 export const WORKLOADS = {
-  github: { name: "github", title: "GitHub events", eventAt: githubEvents(), count: 329 * 40 },
+  github: { name: "github", title: "GitHub events", eventAt: githubEvent, count: 329 * 40 },
   small: { name: "small", title: "Small events", eventAt: smallEvents(), count: 100_000 },
 };
 
-/** The number that `cloudEvent` put into an id. */
+/** The number that `deliveryId` put into an id. */
 export function numberOf(id) {
   return Number(id.slice(-ID_NUMBER_DIGITS));
 }
 
 /**
  * Serialises events, whose seqs start at `first`. `frames` is what the relay writes,
- * `messageBytes` the size of the messages in them, and `lines` what a socket consumer must read.
+ * and `lines` what a socket consumer must read.
  */
 export function streamOf(events, first) {
   const messages = events.map(({ text }, index) => Buffer.from(`{"type":"event","seq":${first + index},"event":${text}}`));
@@ -69,7 +76,6 @@ export function streamOf(events, first) {
     first,
     last: first + events.length - 1,
     count: events.length,
-    messageBytes: messages.reduce((sum, { length }) => sum + length, 0),
     frames: Buffer.concat(messages.flatMap((message) => Sender.frame(message, TEXT_FRAME))),
     lines: Buffer.concat(events.flatMap(({ text }) => [Buffer.from(text), NEWLINE])),
   };

@@ -5,7 +5,6 @@ import { writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "nats";
 import { natsServerProgram } from "../../e2e/support/nats.mjs";
@@ -13,7 +12,7 @@ import { Consumer } from "../consumer.mjs";
 import { timed } from "../proc.mjs";
 import { makeQueue, startKite } from "../programs/kite.mjs";
 import { column, ratios, whole } from "../report.mjs";
-import { withRun } from "../run.mjs";
+import { logged, withRun } from "../run.mjs";
 import { WORKLOADS, serialise } from "../workloads.mjs";
 
 const HANDLER_MS = 50;
@@ -21,15 +20,6 @@ const EVENTS_FOR_EACH_WORKER = 60;
 const MIN_SPEED_UP = 2.7;
 const POLL_MS = 5;
 const STREAM = "BENCH";
-
-function logged(child, pattern) {
-  return new Promise((found) => {
-    createInterface({ input: child.stderr }).on("line", (line) => {
-      const match = pattern.exec(line);
-      if (match) found(match);
-    });
-  });
-}
 
 /** A server, and a kite in front of it that has made the stream. */
 async function startFleet(run, options) {

@@ -29,7 +29,7 @@ export async function measure({ options, report }) {
     await kite.stop();
     return { fresh, used };
   });
-  report.figure("Idle, memory", fresh.mib, "MiB", { atMost: 24 });
+  report.figure("Idle, memory", fresh.mib, "MiB", { atMost: 20 });
   report.figure("Idle, CPU", fresh.cpuPercent, "% of a core", IDLE_CPU);
   report.figure("Idle after a burst, memory", used.mib, "MiB");
   report.figure("Idle after a burst, CPU", used.cpuPercent, "% of a core", IDLE_CPU);

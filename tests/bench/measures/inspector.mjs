@@ -1,12 +1,9 @@
 // How fast the inspector answers on a great many events, and whether its page stalls.
 
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { longestStall, openPage, startInspector } from "../programs/inspector.mjs";
-import { makeQueue, startKite } from "../programs/kite.mjs";
-import { FILL_DEADLINE_MS, FilledQueues } from "../queues.mjs";
+import { startKite } from "../programs/kite.mjs";
 import { column, whole } from "../report.mjs";
-import { withRun } from "../run.mjs";
 import { cloudEvent, serialise, streamOf, WORKLOADS } from "../workloads.mjs";
 
 const PAGE_EVENTS = 50;
@@ -134,10 +131,9 @@ async function measurePage(run, kite, inspector, { options, report }) {
   report.figure(`Until the tree of a ${size} event shows`, column(large, "openMs"), "ms");
 }
 
-async function measureOn(run, filled, context) {
-  const queue = makeQueue(run, context.options.dir, filled);
+async function measureOn(run, queue, context) {
   const kite = await startKite(run, context.options, { queue });
-  const inspector = await startInspector(run, context.options, join(queue, "queue.db"));
+  const inspector = await startInspector(run, context.options, kite.queueFile);
   // The first request of a Node.js process loads its HTTP client.
   await inspector.get("queues");
   await measureApi(inspector, context);
@@ -145,14 +141,7 @@ async function measureOn(run, filled, context) {
   await kite.stop();
 }
 
-export async function measure({ options, report }) {
+export async function measure({ options, report, queues }) {
   report.heading(`inspector: kite ui, with ${whole(options.large)} small events waiting`);
-  const queues = new FilledQueues(options);
-  try {
-    // With --keep, the two measures fill one queue between them.
-    const filled = await queues.get("reports", WORKLOADS.small, options.large, {}, { waiting: true });
-    await withRun((run) => measureOn(run, filled, { options, report }), FILL_DEADLINE_MS);
-  } finally {
-    queues.close();
-  }
+  await queues.withBacklog((run, queue) => measureOn(run, queue, { options, report }));
 }

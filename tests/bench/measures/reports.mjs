@@ -1,16 +1,12 @@
 // How long an ack takes while kite is asked about a great many waiting events.
 
-import { execFile } from "node:child_process";
 import { once } from "node:events";
-import { connect, createServer } from "node:net";
-import { join } from "node:path";
+import { connect } from "node:net";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { promisify } from "node:util";
-import { makeQueue, startKite } from "../programs/kite.mjs";
-import { FILL_DEADLINE_MS, FilledQueues } from "../queues.mjs";
+import { freeAddress } from "../net.mjs";
+import { queueCommand, startKite } from "../programs/kite.mjs";
 import { column, median, quantile, whole } from "../report.mjs";
-import { withRun } from "../run.mjs";
 import { serialise, WORKLOADS } from "../workloads.mjs";
 
 const INTERVAL_MS = 10;
@@ -21,14 +17,6 @@ const NO_SOURCE = "matches-no-event";
 const IDLE = "idle";
 const ADDED_TO_MEDIAN = { atMost: 2 };
 const WORST = { atMost: 100 };
-
-async function freeAddress() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return `127.0.0.1:${port}`;
-}
 
 async function scrape(admin, waiting) {
   const text = await (await fetch(`http://${admin}/metrics`)).text();
@@ -42,11 +30,6 @@ async function askSocket(queueFile, request) {
   const [line] = await once(createInterface(socket), "line");
   socket.destroy();
   return JSON.parse(line);
-}
-
-async function listByCommand(kite, queueFile) {
-  const args = ["queue", "list", "--queue", queueFile, "--source", NO_SOURCE, "--json"];
-  return JSON.parse((await promisify(execFile)(kite, args, { env: {} })).stdout);
 }
 
 function requireEmpty(answer) {
@@ -93,9 +76,8 @@ function reportFigures(report, results) {
   }
 }
 
-async function measureOn(run, filled, { options, report }) {
-  const [admin, queue] = [await freeAddress(), makeQueue(run, options.dir, filled)];
-  const queueFile = join(queue, "queue.db");
+async function measureOn(run, queue, { options, report }) {
+  const admin = await freeAddress();
   const startedAt = performance.now();
   const kite = await startKite(run, options, { manifest: { admin: { listen: admin } }, queue });
   report.figure("From the start to the relay's handshake, with any migration", performance.now() - startedAt, "ms");
@@ -103,9 +85,9 @@ async function measureOn(run, filled, { options, report }) {
   const questions = {
     [IDLE]: undefined,
     "/metrics": () => scrape(admin, options.large),
-    "list by the command": () => listByCommand(options.kite, queueFile).then(requireEmpty),
+    "list by the command": () => queueCommand(run, options, kite, ["list", "--source", NO_SOURCE]).then(requireEmpty),
   };
-  const listBySocket = () => askSocket(queueFile, { command: "queue.list", source: NO_SOURCE });
+  const listBySocket = () => askSocket(kite.queueFile, { command: "queue.list", source: NO_SOURCE });
   const { error } = await listBySocket();
   if (error) report.fail("reports, list by the socket", new Error(error));
   else questions["list by the socket"] = () => listBySocket().then(requireEmpty);
@@ -122,13 +104,7 @@ async function measureOn(run, filled, { options, report }) {
   await kite.stop();
 }
 
-export async function measure({ options, report }) {
+export async function measure({ options, report, queues }) {
   report.heading(`reports: acks at ${1000 / INTERVAL_MS} a second, with ${whole(options.large)} small events waiting`);
-  const queues = new FilledQueues(options);
-  try {
-    const filled = await queues.get("reports", WORKLOADS.small, options.large, {}, { waiting: true });
-    await withRun((run) => measureOn(run, filled, { options, report }), FILL_DEADLINE_MS);
-  } finally {
-    queues.close();
-  }
+  await queues.withBacklog((run, queue) => measureOn(run, queue, { options, report }));
 }

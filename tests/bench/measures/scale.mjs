@@ -1,7 +1,7 @@
 // How much of its plain rate kite keeps with many rules, many dedup keys, or a large queue.
 
 import { kiteToSocket } from "../programs/kite.mjs";
-import { FilledQueues, KEEP_HOURS } from "../queues.mjs";
+import { KEEP_HOURS } from "../queues.mjs";
 import { column, percents, whole } from "../report.mjs";
 import { dropRules, droppedEvent } from "../rules.mjs";
 import { WORKLOADS, cloudEvent, serialise } from "../workloads.mjs";
@@ -71,11 +71,6 @@ async function measureWorkload(options, report, queues, workload) {
   }
 }
 
-export async function measure({ options, report }) {
-  const queues = new FilledQueues(options);
-  try {
-    for (const workload of options.workloads("small")) await measureWorkload(options, report, queues, workload);
-  } finally {
-    queues.close();
-  }
+export async function measure({ options, report, queues }) {
+  for (const workload of options.workloads("small")) await measureWorkload(options, report, queues, workload);
 }

@@ -1,14 +1,19 @@
-// `kite run`, connected to a relay of the benchmark's, with default settings but for the given manifest keys.
+// `kite run`, fed by a relay of the benchmark's or by webhooks, with default settings but for the given manifest keys.
 
 import { closeSync, copyFileSync, fsyncSync, mkdirSync, openSync, readdirSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { Consumer } from "../consumer.mjs";
 import { Handler } from "../handler.mjs";
 import { timed } from "../proc.mjs";
 import { startRelay } from "../relay.mjs";
-import { withRun } from "../run.mjs";
+import { logged, withRun } from "../run.mjs";
+import { SECRET } from "../webhooks.mjs";
 import { cloudEvent, streamOf } from "../workloads.mjs";
+
+// The default limit on requests is below what kite can take.
+const GITHUB_SOURCE = { type: "github", secret_env: "SECRET", max_per_second: 1_000_000 };
 
 function sync(path) {
   const descriptor = openSync(path, "r");
@@ -29,26 +34,48 @@ export function makeQueue(run, parent, original) {
   return queue;
 }
 
-/** The sink is a socket at `socketPath`, unless `manifest` has another. */
-export async function startKite(run, options, { manifest = {}, queue = makeQueue(run, options.dir) } = {}) {
+/** The sink is a socket at `socketPath`, unless `manifest` has another. `reload(keys)` lays keys over `manifest`. */
+function spawnKite(run, options, { manifest = {}, queue = makeQueue(run, options.dir) }, env) {
   // A socket's path is limited to about 100 bytes, which a deep checkout would pass.
   const home = run.makeFolder(tmpdir());
   const socketPath = join(home, "sink.sock");
+  const queueFile = join(queue, "queue.db");
   const sink = { type: "socket", path: socketPath };
-  writeFileSync(join(home, "kite.json"), JSON.stringify({ name: "bench", sink, ...manifest }));
+  const writeManifest = (keys) =>
+    writeFileSync(join(home, "kite.json"), JSON.stringify({ name: "bench", sink, ...manifest, ...keys }));
+  writeManifest();
 
-  const relay = await startRelay(run);
-  const { child, closed } = run.spawn(options.kite, ["run", "--manifest", "kite.json", "--queue", join(queue, "queue.db")], {
-    cwd: home,
-    env: { HOME: home, KITE_WS_URL: relay.url, KITE_API_KEY: "bench-key", KITE_TEAM_ID: "bench-team" },
-  });
-  const link = await relay.link;
-  await link.handshake();
+  const args = ["run", "--manifest", "kite.json", "--queue", queueFile];
+  const { child, closed } = run.spawn(options.kite, args, { cwd: home, env: { HOME: home, ...env } });
+  const reload = async (keys) => {
+    writeManifest(keys);
+    child.kill("SIGHUP");
+    const [, isRefused] = await logged(child, /reloaded the manifest|(reload is refused)/);
+    if (isRefused) throw new Error("kite refused the reload");
+  };
   const stop = () => {
     child.kill("SIGTERM");
     return closed;
   };
-  return { pid: child.pid, link, socketPath, queue, stop };
+  return { child, pid: child.pid, home, socketPath, queue, queueFile, reload, stop };
+}
+
+/** Its source is a relay, which `link` speaks for. With `secure` they use TLS. */
+export async function startKite(run, options, setup = {}) {
+  const relay = await startRelay(run, { secure: setup.secure });
+  const env = { KITE_WS_URL: relay.url, KITE_API_KEY: "bench-key", KITE_TEAM_ID: "bench-team", SSL_CERT_FILE: relay.caFile };
+  const kite = spawnKite(run, options, setup, env);
+  const link = await relay.link;
+  await link.handshake();
+  return { ...kite, link };
+}
+
+/** Its source is a hook at `address` for signed GitHub webhooks. */
+export async function startKiteWithHook(run, options, { queue } = {}) {
+  const manifest = { http: { listen: "127.0.0.1:0" }, sources: [GITHUB_SOURCE] };
+  const kite = spawnKite(run, options, { manifest, queue }, { SECRET });
+  const [[, address]] = await Promise.all([logged(kite.child, /http:\/\/([\d.:]+)/), logged(kite.child, /started/)]);
+  return { ...kite, address };
 }
 
 /**
@@ -63,6 +90,13 @@ export async function startKiteWithConsumer(run, options, setup) {
   return { ...kite, deliver };
 }
 
+/** Runs `kite queue` on the queue of `kite`, and resolves to its answer. The run fails if the command does. */
+export async function queueCommand(run, options, kite, args) {
+  const { child, closed } = run.spawn(options.kite, ["queue", ...args, "--queue", kite.queueFile, "--json"]);
+  const [answer] = await Promise.all([text(child.stdout), closed]);
+  return JSON.parse(answer);
+}
+
 /** Sends `event` and then another. The consumer expects only the second. */
 function confirmStopped(kite, event, seq) {
   const after = cloudEvent(seq + 1, "com.github.ping", "{}");
@@ -73,9 +107,9 @@ function confirmStopped(kite, event, seq) {
  * `filled` is the folder of a queue to start from. `stops` is an event that kite must not deliver, sent
  * after the clock has stopped: it shows that the rules, keys or stored events under test were in force.
  */
-export function kiteToSocket(options, stream, { manifest, filled, stops } = {}) {
+export function kiteToSocket(options, stream, { manifest, filled, stops, secure } = {}) {
   return withRun(async (run) => {
-    const kite = await startKiteWithConsumer(run, options, { manifest, queue: makeQueue(run, options.dir, filled) });
+    const kite = await startKiteWithConsumer(run, options, { manifest, secure, queue: makeQueue(run, options.dir, filled) });
     const result = await timed(kite.pid, stream.count, () => kite.deliver(stream));
     if (stops) await confirmStopped(kite, stops, stream.last + 1);
     await kite.stop();

@@ -47,21 +47,23 @@ function flow(url, func, output) {
   ];
 }
 
-async function start(run, func, output) {
+async function start(run, func, output, { secure } = {}) {
   const home = run.makeFolder(tmpdir());
-  const relay = await startRelay(run);
+  const relay = await startRelay(run, { secure });
   writeFileSync(join(home, "settings.js"), `module.exports = ${JSON.stringify(SETTINGS)};`);
   writeFileSync(join(home, SETTINGS.flowFile), JSON.stringify(flow(relay.url, func, output)));
-  const { pid } = spawnPeer(run, home, "node-red/red.js", ["--userDir", home, "--no-telemetry"]);
+  const env = { NODE_EXTRA_CA_CERTS: relay.caFile };
+  const { pid } = spawnPeer(run, home, "node-red/red.js", ["--userDir", home, "--no-telemetry"], env);
   return { pid, link: await relay.link };
 }
 
-export function nodeRedToSocket({ warmUp, stream }) {
+export function nodeRedToSocket({ warmUp, stream }, { secure }) {
   return withRun(async (run) => {
     const consumer = new Consumer(run);
     const { port, connected } = await consumer.listen();
     // As a server, this node would listen on every interface.
-    const { pid, link } = await start(run, PRINT_LINE, { type: "tcp out", beserver: "client", host: "127.0.0.1", port });
+    const output = { type: "tcp out", beserver: "client", host: "127.0.0.1", port };
+    const { pid, link } = await start(run, PRINT_LINE, output, { secure });
     await connected;
     const deliver = ({ frames, lines }) => {
       link.send(frames);

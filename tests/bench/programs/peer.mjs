@@ -7,9 +7,9 @@ import { timed } from "../proc.mjs";
 const POSTS_UNDER_WAY = 64;
 
 /** `script` is a path within the peers' node_modules. */
-export function spawnPeer(run, home, script, args) {
+export function spawnPeer(run, home, script, args, moreEnv = {}) {
   const path = fileURLToPath(new URL(`../node_modules/${script}`, import.meta.url));
-  const env = { HOME: home, NODE_ENV: "production" };
+  const env = { HOME: home, NODE_ENV: "production", ...moreEnv };
   return run.spawn(process.execPath, [path, ...args], { cwd: home, env, stdout: "ignore" }).child;
 }
 
