@@ -102,6 +102,7 @@ class AgentSink final : public Sink {
   AgentSink(const Setting& setting, const SinkContext& context)
       : loop_(context.loop),
         store_(context.store),
+        queue_path_(context.queue_path),
         name_(context.name),
         agent_(setting),
         prompt_(setting["prompt"].text()),
@@ -119,7 +120,7 @@ class AgentSink final : public Sink {
     // Starting the program there would fail in the same words as a missing program.
     if (std::error_code error; !folder_.empty() && !std::filesystem::is_directory(folder_, error))
       throw Error(R"(the "cwd" {} is not a folder)", folder_);
-    Command command{.variables = event_variables(*delivery.event),
+    Command command{.variables = event_variables(delivery, queue_path_),
                     .folder = folder_,
                     .kill_after = kill_after_};
     command.variables.emplace_back("KITE_IMPORTANCE", name_of(delivery.importance));
@@ -150,6 +151,7 @@ class AgentSink final : public Sink {
 
   Loop& loop_;
   SinkStore& store_;
+  std::string queue_path_;
   std::string name_;
   agents::Agent agent_;
   Prompt prompt_;

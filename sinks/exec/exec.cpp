@@ -40,7 +40,7 @@ class ExecSink final : public Sink {
   }
 
   std::unique_ptr<Attempt> deliver_batch(std::span<const Delivery> batch, Done done) override {
-    Command command{shell_arguments(script_), event_variables(*batch.front().event)};
+    Command command{shell_arguments(script_), event_variables(batch.front(), context_.queue_path)};
     Importance highest = Importance::low;
     for (const Delivery& delivery : batch) {
       std::string text = prompt_ ? prompt_->render(delivery, kMaxEventBytes) : delivery.line();

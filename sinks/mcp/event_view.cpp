@@ -104,7 +104,8 @@ std::vector<const Entry*> matches_of(const Inbox& inbox, const ListQuery& query)
   for (const auto& [position, item] : inbox.items()) {
     const Entry& entry = item.entry;
     if (contains(entry.source, query.source) && contains(entry.type, query.type) &&
-        entry.importance >= query.lowest) {
+        entry.importance >= query.lowest &&
+        (query.among == nullptr || std::ranges::binary_search(*query.among, position))) {
       found.push_back(&entry);
     }
   }

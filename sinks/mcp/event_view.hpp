@@ -17,6 +17,8 @@ struct ListQuery {
   std::string type;
   Importance lowest = Importance::low;
   std::size_t limit = 20;
+  /// Only these, if there is a list. It is sorted.
+  const std::vector<Position>* among = nullptr;
 };
 
 /// Newest first. They are good until the inbox changes.

@@ -20,6 +20,7 @@ constexpr std::string_view kVersionHeader = "mcp-protocol-version";
 /// Few clients end their session, so past this the one that was idle longest goes.
 constexpr std::size_t kMaxSessions = 1024;
 constexpr std::size_t kSessionIdBytes = 16;
+constexpr std::size_t kSendAheadBytes = 64 * kKiB;
 /// Proxies and clients close a stream that stays silent.
 constexpr Millis kKeepAliveInterval{15'000};
 
@@ -68,7 +69,8 @@ std::optional<Fault> check_headers(const Headers& headers, const Message& messag
   if (message.fault()) return message.fault();
   if (find_header(headers, "mcp-method") != method) return mismatch("Mcp-Method");
   const bool by_uri = method == "resources/read";
-  if ((by_uri || method == "tools/call" || method == "prompts/get") &&
+  if ((by_uri || method == "tools/call" || method == "prompts/get" ||
+       Events::names_an_event(method)) &&
       decoded(find_header(headers, "mcp-name")) !=
           message.params()[by_uri ? "uri" : "name"].text()) {
     return mismatch("Mcp-Name");
@@ -88,6 +90,7 @@ class Response {
   explicit Response(ResponderPtr responder) : responder_(std::move(responder)) {}
 
   bool is_open() const { return responder_->is_open(); }
+  bool is_behind() const { return responder_->unsent_bytes() > kSendAheadBytes; }
 
   void start_stream() {
     if (std::exchange(is_streaming_, true)) return;
@@ -136,7 +139,9 @@ class HttpSink final : public ServerSink {
                          .screen = refusal_of_method,
                          .handle = std::bind_front(&HttpSink::handle, this)}),
         http_(loop_, ListenAddress::parse(setting["listen"].text()),
-              {.max_body_bytes = kMaxMessageBytes}, router_) {
+              {.max_body_bytes = kMaxMessageBytes,
+               .max_connections = HttpLimits().max_connections + Streams::kMax},
+              router_) {
     log::info("sink {}: serving MCP at http://{}{}", context.name, http_.address().text(),
               kEndpoint);
   }
@@ -224,7 +229,8 @@ class HttpSink final : public ServerSink {
                           headers.emplace_back(kSessionHeader, admit(greeted->version));
                         response->finish(answer.text, status_of(answer, is_modern), headers);
                       },
-                  .push = [response](const std::string& text) { return response->push(text); }};
+                  .push = [response](const std::string& text) { return response->push(text); },
+                  .is_behind = [response] { return response->is_behind(); }};
     if (contains(find_header(request.headers, "accept"), "text/event-stream")) {
       outlet.hold = [response] { response->start_stream(); };
     }

@@ -1,6 +1,5 @@
 #include "sinks/mcp/inbox.hpp"
 
-#include <limits>
 #include <utility>
 
 #include "base/crypto.hpp"
@@ -44,17 +43,17 @@ Entry Entry::of(const Record& record) {
 /// When the lane takes an event back, at a time-out or a stop, it can no longer be acknowledged.
 class Inbox::Claim final : public Attempt {
  public:
-  Claim(Inbox& inbox, Position position)
-      : inbox_(inbox),
-        position_(position),
-        release_(inbox.lifetime_.bind([&inbox, position] { inbox.erase(position); })) {}
+  explicit Claim(Inbox& inbox)
+      : inbox_(inbox), release_(inbox.lifetime_.bind([this] { inbox_.erase(*position_); })) {}
   ~Claim() override { release_(); }
 
-  std::optional<Millis> age() const override { return inbox_.time_since_shown(position_); }
+  std::optional<Millis> age() const override { return inbox_.time_since_shown(*position_); }
+  /// To be set once the event is visible.
+  std::weak_ptr<Position> position() const { return position_; }
 
  private:
-  const Inbox& inbox_;
-  Position position_;
+  Inbox& inbox_;
+  std::shared_ptr<Position> position_ = std::make_shared<Position>(0);
   Task release_;
 };
 
@@ -65,19 +64,22 @@ struct Inbox::Settling {
   std::unique_ptr<Timer> deadline;
 };
 
-Inbox::Inbox(const SinkContext& context, std::size_t capacity, bool needs_ack,
+Inbox::Inbox(const SinkContext& context, Journal& journal, std::size_t capacity, bool needs_ack,
              std::optional<Prompt> prompt, Task on_change)
     : loop_(context.loop),
       store_(context.store),
+      journal_(journal),
+      series_(needs_ack ? to_hex(random_bytes(Cursor::kSeriesBytes)) : journal.series()),
       capacity_(capacity),
       needs_ack_(needs_ack),
       prompt_(std::move(prompt)),
       on_change_(std::move(on_change)) {
-  if (needs_ack_) {
-    settle([this] { finish_loading(); });
-  } else {
-    restore(std::numeric_limits<Seq>::max(), {});
-  }
+  journal_.load(needs_ack_ ? 0 : capacity_, [this] {
+    if (needs_ack_) return settle([this] { finish_loading(); });
+    latest_ = evicted_through_ =
+        std::max<Position>(journal_.last() - static_cast<Position>(capacity_), 0);
+    restore();
+  });
 }
 
 SinkTraits Inbox::traits() const {
@@ -88,11 +90,21 @@ std::unique_ptr<Attempt> Inbox::add(const Delivery& delivery, Done done) {
   Item item = item_of(delivery);
   if (needs_ack_) {
     item.done = std::move(done);
-    return std::make_unique<Claim>(*this, insert(std::move(item)));
+    auto claim = std::make_unique<Claim>(*this);
+    journal_.add(delivery,
+                 [this, item = std::move(item), claimed = claim->position()](Position) mutable {
+                   const auto position = claimed.lock();
+                   if (!position) return;
+                   *position = latest_ + 1;
+                   insert(*position, std::move(item));
+                 });
+    return claim;
   }
-  when_loaded([this, item = std::move(item), done = std::move(done)]() mutable {
-    insert(std::move(item));
-    done(Verdict::delivered());
+  when_loaded([this, record = Record(delivery), item = std::move(item), done = std::move(done)] {
+    journal_.add(record, [this, item, done](Position position) {
+      if (position != 0) insert(position, item);
+      done(Verdict::delivered());
+    });
   });
   return nullptr;
 }
@@ -107,7 +119,7 @@ Inbox::Item Inbox::item_of(const Record& record) const {
       .prompt = prompt_ ? std::optional(prompt_->render(record, kMaxPromptBytes)) : std::nullopt};
 }
 
-Position Inbox::insert(Item item) {
+void Inbox::insert(Position position, Item item) {
   const Seq seq = item.entry.seq;
   if (const auto replayed = positions_.find(seq); replayed != positions_.end()) {
     erase(replayed->second);
@@ -116,11 +128,10 @@ Position Inbox::insert(Item item) {
     evicted_through_ = items_.begin()->first;
     erase(evicted_through_);
   }
-  positions_[seq] = ++latest_;
+  positions_[seq] = latest_ = position;
   items_.emplace(latest_, std::move(item));
   ++revision_;
   on_change_();
-  return latest_;
 }
 
 void Inbox::erase(Position position) {
@@ -136,20 +147,15 @@ const Inbox::Item* Inbox::find(Seq seq) const {
   return position == positions_.end() ? nullptr : &items_.at(position->second);
 }
 
-void Inbox::restore(Seq before, std::vector<Item> newest_first) {
-  const std::size_t room = capacity_ - newest_first.size();
-  store_.read_delivered(
-      before, room,
-      [this, found = std::move(newest_first)](const std::vector<Record>& page) mutable {
-        for (const Record& record : page) found.push_back(item_of(record));
-        if (!page.empty() && found.size() < capacity_) {
-          restore(page.back().seq, std::move(found));
-          return;
-        }
-        for (; !found.empty(); found.pop_back()) insert(std::move(found.back()));
-        restored_through_ = latest_;
-        finish_loading();
-      });
+void Inbox::restore() {
+  journal_.feed().search({.after = latest_, .max_count = capacity_},
+                         [this](const Feed::Found& found) {
+                           if (items_.empty()) evicted_through_ = found.after;
+                           for (const Published& one : found.events)
+                             insert(one.publication.position, item_of(one.record));
+                           latest_ = restored_through_ = found.reached;
+                           found.reached < found.last ? restore() : finish_loading();
+                         });
 }
 
 void Inbox::when_loaded(Task task) {
@@ -177,6 +183,25 @@ void Inbox::read(Seq seq, OnRecord done) {
     reads_.emplace_back(seq, std::move(done));
     if (reads_.size() == 1) read_next();
   }
+}
+
+void Inbox::select(Selected so_far, const Feed::Filter& takes, std::size_t limit,
+                   const OnSelected& done) {
+  for (auto next = items_.upper_bound(so_far.reached);
+       next != items_.end() && so_far.positions.size() < limit; ++next) {
+    const Item& item = next->second;
+    so_far.reached = next->first;
+    if (takes && !item.record) {
+      return read(item.entry.seq, [this, so_far = std::move(so_far), takes, limit,
+                                   done](const std::optional<Record>& record) mutable {
+        if (record && takes(*record)) so_far.positions.push_back(so_far.reached);
+        select(std::move(so_far), takes, limit, done);
+      });
+    }
+    if (!takes || takes(*item.record)) so_far.positions.push_back(so_far.reached);
+  }
+  std::erase_if(so_far.positions, [this](Position position) { return !items_.contains(position); });
+  done(so_far);
 }
 
 void Inbox::read_next() {
@@ -225,7 +250,7 @@ void Inbox::make_trip(const std::shared_ptr<Settling>& settling) {
   store_.read_progress(0, [this, weak = std::weak_ptr(settling), before = latest_](const auto&) {
     const auto current = weak.lock();
     if (!current) return;
-    current->quiet_trips = latest_ == before ? current->quiet_trips + 1 : 0;
+    current->quiet_trips = latest_ == before && journal_.is_idle() ? current->quiet_trips + 1 : 0;
     if (current->quiet_trips == kQuietTrips) {
       end_settling(current);
     } else {

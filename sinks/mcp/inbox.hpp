@@ -10,12 +10,9 @@
 
 #include "delivery/sink.hpp"
 #include "lib/templates/prompt.hpp"
+#include "sinks/mcp/journal.hpp"
 
 namespace kite::mcp {
-
-/// Counts events as they reach the sink in this run. Seqs will not do for a cursor, because
-/// debouncing, rate limits and replays hand over an older event after a newer one.
-using Position = std::uint64_t;
 
 /// What lists show of an event. Its texts are cut to a fixed length.
 struct Entry {
@@ -33,6 +30,8 @@ struct Entry {
 };
 
 /// The events that clients can see: the newest, or with `ack` the oldest that are unacknowledged.
+/// Their positions are the journal's. With `ack` each offer has a new one instead, so that an event
+/// whose time-out has passed, or that an earlier run left unacknowledged, is waited for again.
 class Inbox : Pinned {
  public:
   struct Item {
@@ -49,7 +48,14 @@ class Inbox : Pinned {
   using Items = std::map<Position, Item>;
   using OnRecord = std::function<void(const std::optional<Record>&)>;
 
-  Inbox(const SinkContext& context, std::size_t capacity, bool needs_ack,
+  struct Selected {
+    std::vector<Position> positions;
+    /// It has looked at all up to here.
+    Position reached = 0;
+  };
+  using OnSelected = std::function<void(const Selected&)>;
+
+  Inbox(const SinkContext& context, Journal& journal, std::size_t capacity, bool needs_ack,
         std::optional<Prompt> prompt, Task on_change);
 
   bool needs_ack() const { return needs_ack_; }
@@ -63,6 +69,8 @@ class Inbox : Pinned {
   const Items& items() const { return items_; }
   const Item* find(Seq seq) const;
   Position latest() const { return latest_; }
+  /// What its positions count in.
+  const std::string& series() const { return series_; }
   /// Events up to here were delivered in an earlier run.
   Position restored_through() const { return restored_through_; }
   /// Events up to here had to make room for newer ones.
@@ -72,6 +80,12 @@ class Inbox : Pinned {
 
   /// Reports nothing if the event is not visible, or the queue no longer has it.
   void read(Seq seq, OnRecord done);
+
+  /// Adds the visible events that match, oldest first, until there are `limit`. An empty filter
+  /// takes
+  /// all. It may have to read from the queue, and then some may be gone by the end.
+  void select(Selected so_far, const Feed::Filter& takes, std::size_t limit,
+              const OnSelected& done);
 
   /// A tool has returned the event, so its time-out runs.
   void note_shown(Seq seq);
@@ -87,10 +101,10 @@ class Inbox : Pinned {
   struct Settling;
 
   Item item_of(const Record& record) const;
-  Position insert(Item item);
+  void insert(Position position, Item item);
   void erase(Position position);
   Millis time_since_shown(Position position) const;
-  void restore(Seq before, std::vector<Item> newest_first);
+  void restore();
   void finish_loading();
   void read_next();
   void make_trip(const std::shared_ptr<Settling>& settling);
@@ -98,6 +112,8 @@ class Inbox : Pinned {
 
   Loop& loop_;
   SinkStore& store_;
+  Journal& journal_;
+  std::string series_;
   std::size_t capacity_;
   bool needs_ack_;
   std::optional<Prompt> prompt_;
@@ -111,6 +127,7 @@ class Inbox : Pinned {
   std::uint64_t revision_ = 0;
 
   bool is_loaded_ = false;
+
   std::vector<Task> after_loading_;
   std::deque<std::pair<Seq, OnRecord>> reads_;
   std::list<std::shared_ptr<Settling>> settling_;

@@ -17,11 +17,19 @@ bool is_open_to_others(const Setting& listen) {
   }
 }
 
+Authority hosts_authority() {
+  Authority hosts = authority::grant(Power::network);
+  hosts.items = Authority::Items::set;
+  return hosts;
+}
+
 void check_mcp_server(const Setting& setting, Diagnostics& diagnostics) {
   without_effect({"concurrency", "envelope"})(setting, diagnostics);
+  const bool calls_back = !setting["callback_hosts"].items().empty();
   for (const std::string_view name : {"timeout", "retry"}) {
-    if (setting[name].given() && !setting["ack"].flag()) {
-      diagnostics.warn(setting[name], R"(it has no effect without "ack": true)");
+    if (setting[name].given() && !setting["ack"].flag() && !calls_back) {
+      diagnostics.warn(setting[name],
+                       R"(it has no effect without "ack": true or "callback_hosts")");
     }
   }
   if (setting["prompt"] && !setting["channel"].flag())
@@ -34,6 +42,10 @@ void check_mcp_server(const Setting& setting, Diagnostics& diagnostics) {
   if (setting["channel"].flag()) {
     diagnostics.error(setting["channel"], R"(a channel works only on stdio, so remove "listen")");
   }
+  if (calls_back && !token_env.given())
+    diagnostics.error(
+        setting["callback_hosts"],
+        R"(with "listen" it needs "token_env", since a subscription must have an owner)");
   const Setting& listen = setting["listen"];
   if (!token_env.given() && is_open_to_others(listen)) {
     diagnostics.error(listen, R"(other machines can reach this address, so it needs "token_env")");
@@ -56,6 +68,15 @@ SinkKind mcp_server_sink() {
                       {"token_env", types::signing_secret(),
                        "With `listen`: the bearer token that clients must send. Needed beyond "
                        "loopback."},
+                      {"callback_hosts",
+                       types::list(types::parsed_text("host",
+                                                      [](const std::string& text) {
+                                                        static_cast<void>(mcp::CallbackHost(text));
+                                                      }) |
+                                   authority::grant(Power::network)) |
+                           hosts_authority(),
+                       "The hosts, each perhaps with a port, to which clients may have events "
+                       "posted. Without it, none."},
                       {"channel", types::flag() | authority::amount(Power::delivery),
                        "On stdio: push a hint of each event into a running Claude Code.", "false"},
                       prompt_option("With `channel`: what is pushed, in place of the hint.")},

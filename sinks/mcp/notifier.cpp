@@ -19,10 +19,6 @@ constexpr std::array<std::string_view, 8> kLogLevels{"debug", "info",     "notic
 /// Places in `kLogLevels`, by importance.
 constexpr std::array<std::size_t, 4> kLevelOfImportance{0, 1, 3, 5};
 
-json::Object subscription_meta(const Call& call) {
-  return json::Object().add("io.modelcontextprotocol/subscriptionId", call.request().id());
-}
-
 std::string updated(json::Object params = {}) {
   return notification("notifications/resources/updated", params.add("uri", kRecentUri));
 }
@@ -53,8 +49,8 @@ std::string channel_message(const Inbox::Item& item) {
 
 }  // namespace
 
-Notifier::Notifier(Loop& loop, const Inbox& inbox)
-    : loop_(loop), inbox_(inbox), timer_(loop.timer([this] { tell_all(); })) {}
+Notifier::Notifier(Loop& loop, const Inbox& inbox, const Journal& journal)
+    : loop_(loop), inbox_(inbox), journal_(journal), timer_(loop.timer([this] { tell_all(); })) {}
 
 void Notifier::add(const SessionPtr& session) {
   sessions_.remove_if([](const auto& other) { return other.expired(); });
@@ -72,12 +68,16 @@ void Notifier::listen(const CallPtr& call) {
     if (uri.value.equals(kRecentUri)) subscription.told_revision = inbox_.revision();
   }
   json::Object honoured;
+  if (filter["eventsListChanged"].is_true()) {
+    subscription.told_types = journal_.types().size();
+    honoured.add("eventsListChanged", true);
+  }
   if (subscription.told_revision) {
     honoured.add("resourceSubscriptions", json::Array().add(kRecentUri));
   }
   call->push(notification(
       "notifications/subscriptions/acknowledged",
-      json::Object().add("_meta", subscription_meta(*call)).add("notifications", honoured)));
+      json::Object().add("_meta", call->subscription_meta()).add("notifications", honoured)));
   subscriptions_.remove_if([](const Subscription& other) { return !other.call->is_open(); });
   subscriptions_.push_back(std::move(subscription));
 }
@@ -96,7 +96,7 @@ void Notifier::schedule() {
 
 void Notifier::end_subscriptions() {
   for (const Subscription& subscription : std::exchange(subscriptions_, {})) {
-    subscription.call->succeed({}, subscription_meta(*subscription.call));
+    subscription.call->succeed({}, subscription.call->subscription_meta());
   }
 }
 
@@ -109,9 +109,14 @@ std::size_t Notifier::subscriptions() const {
 void Notifier::tell_all() {
   if (!inbox_.is_loaded()) return;
   quiet_until_ = loop_.uptime() + kMinInterval;
-  for (auto& [call, told_revision] : subscriptions_) {
+  for (auto& [call, told_revision, told_types] : subscriptions_) {
+    if (told_types && told_types != journal_.types().size() &&
+        call->push(notification("notifications/events/list_changed",
+                                json::Object().add("_meta", call->subscription_meta())))) {
+      told_types = journal_.types().size();
+    }
     if (told_revision && told_revision != inbox_.revision() &&
-        call->push(updated(json::Object().add("_meta", subscription_meta(*call))))) {
+        call->push(updated(json::Object().add("_meta", call->subscription_meta())))) {
       told_revision = inbox_.revision();
     }
   }

@@ -30,7 +30,7 @@ using SessionPtr = std::shared_ptr<Session>;
 /// it stays behind, and is brought up to date by a later `schedule`.
 class Notifier : Pinned {
  public:
-  Notifier(Loop& loop, const Inbox& inbox);
+  Notifier(Loop& loop, const Inbox& inbox, const Journal& journal);
 
   void add(const SessionPtr& session);
   /// Serves `subscriptions/listen`.
@@ -45,8 +45,9 @@ class Notifier : Pinned {
  private:
   struct Subscription {
     CallPtr call;
-    /// Absent if it asked for nothing that kite has.
+    /// Each is absent unless it asked for that.
     std::optional<std::uint64_t> told_revision;
+    std::optional<std::size_t> told_types;
   };
 
   void tell_all();
@@ -56,6 +57,7 @@ class Notifier : Pinned {
 
   Loop& loop_;
   const Inbox& inbox_;
+  const Journal& journal_;
   std::list<std::weak_ptr<Session>> sessions_;
   std::list<Subscription> subscriptions_;
   Millis quiet_until_{0};

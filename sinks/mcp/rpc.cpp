@@ -98,11 +98,13 @@ std::optional<std::string> Message::version() const {
   return params()["_meta"][kVersionKey].string();
 }
 
+json::Object Fault::to_json() const {
+  json::Object error = json::Object().add("code", static_cast<int>(code)).add("message", message);
+  return data ? error.add("data", *data) : error;
+}
+
 Answer error_answer(json::View id, const Fault& fault) {
-  json::Object error;
-  error.add("code", static_cast<int>(fault.code)).add("message", fault.message);
-  if (fault.data) error.add("data", *fault.data);
-  return {addressed_to(id).add("error", error).text(), fault.code};
+  return {addressed_to(id).add("error", fault.to_json()).text(), fault.code};
 }
 
 Answer result_answer(const Message& request, json::Object result, json::Object meta) {
@@ -121,6 +123,10 @@ std::string notification(std::string_view method, const json::Object& params) {
 
 void Call::succeed(json::Object result, json::Object meta) {
   close(result_answer(request_, std::move(result), std::move(meta)));
+}
+
+json::Object Call::subscription_meta() const {
+  return json::Object().add("io.modelcontextprotocol/subscriptionId", request_.id());
 }
 
 void Call::hold() const {

@@ -38,12 +38,26 @@ enum class Code {
   legacy_resource_not_found = -32002,
   header_mismatch = -32020,
   unsupported_version = -32022,
+  not_found = -32023,
+  forbidden = -32024,
+  resource_exhausted = -32025,
+  unsupported = -32026,
+  callback_endpoint_error = -32027,
 };
 
 struct Fault {
   Code code;
   std::string message;
   std::optional<json::Object> data;
+
+  json::Object to_json() const;
+};
+
+/// Thrown to answer a request with that fault.
+struct Refusal : std::exception {
+  explicit Refusal(Fault why) : fault(std::move(why)) {}
+
+  Fault fault;
 };
 
 Fault unsupported_version(std::string_view requested);
@@ -100,6 +114,8 @@ struct Outlet {
   Push push;
   /// The answer will be a while. May be empty.
   std::function<void()> hold;
+  /// The client has yet to read much of what was pushed. May be empty.
+  std::function<bool()> is_behind;
 };
 
 /// A request until it is answered or cancelled. After that, every method does nothing.
@@ -115,6 +131,9 @@ class Call : Pinned {
   void cancel() { close({}); }
   bool push(const std::string& message) const { return outlet_.push && outlet_.push(message); }
   void hold() const;
+  bool is_behind() const { return outlet_.is_behind && outlet_.is_behind(); }
+  /// The `_meta` of what belongs to a request that lasts.
+  json::Object subscription_meta() const;
 
  private:
   void close(const Answer& answer);

@@ -38,13 +38,18 @@ Server::Server(const Setting& setting, const SinkContext& context)
       changed_(context.loop.timer([this] {
         tools_.wake();
         notifier_.schedule();
+        if (inbox_.is_loaded()) events_.wake();
       })),
-      inbox_(context, setting["buffer_size"].count(), features_.ack, Prompt::of(setting),
-             [this] {
-               if (!changed_->active()) changed_->start(Millis(0));
-             }),
+      journal_(context, [this] { note_change(); }),
+      inbox_(context, journal_, setting["buffer_size"].count(), features_.ack, Prompt::of(setting),
+             [this] { note_change(); }),
       tools_(context.loop, inbox_),
-      notifier_(context.loop, inbox_) {}
+      notifier_(context.loop, inbox_, journal_),
+      events_(setting, context, journal_) {}
+
+void Server::note_change() {
+  if (!changed_->active()) changed_->start(Millis(0));
+}
 
 SessionPtr Server::open_session(Push push) {
   auto session = std::make_shared<Session>(Session{std::move(push)});
@@ -55,12 +60,14 @@ SessionPtr Server::open_session(Push push) {
 std::size_t Server::working() const {
   const auto open = std::count_if(calls_.begin(), calls_.end(),
                                   [](const OpenCall& one) { return one.call->is_open(); });
-  return static_cast<std::size_t>(open) - tools_.waiting() - notifier_.subscriptions();
+  return static_cast<std::size_t>(open) - tools_.waiting() - notifier_.subscriptions() -
+         events_.streams();
 }
 
 void Server::stop_waiting() {
   tools_.stop_waiting();
   notifier_.end_subscriptions();
+  inbox_.when_loaded([this] { events_.end_streams(); });
 }
 
 std::vector<CallPtr> Server::receive(const SessionPtr& session, Message message, Outlet outlet) {
@@ -118,7 +125,8 @@ CallPtr Server::receive_one(const SessionPtr& session, Message message, Outlet o
   } else if (!message.is_request()) {
     take_notification(session, message);
     outlet.answer({});
-  } else if (calls_.size() >= kMaxOpenCalls) {
+  } else if (message.method() != "events/stream" &&
+             calls_.size() - events_.streams() >= kMaxOpenCalls) {
     outlet.answer(error_answer(
         message.id(),
         {Code::internal_error, fmt::format("{} requests are already open", kMaxOpenCalls)}));
@@ -165,6 +173,8 @@ void Server::serve(Session& session, const CallPtr& call) {
     }
   } else if (request.is_modern() && method == "subscriptions/listen") {
     notifier_.listen(call);
+  } else if (request.is_modern() && Events::serves(method)) {
+    inbox_.when_loaded([this, call] { events_.serve(call); });
   } else if (request.is_modern() || !serve_legacy(session, *call)) {
     call->fail({Code::method_not_found, "unknown method " + excerpt(method)});
   }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "sinks/mcp/catalog.hpp"
+#include "sinks/mcp/events/events.hpp"
 #include "sinks/mcp/notifier.hpp"
 #include "sinks/mcp/tools.hpp"
 
@@ -41,6 +42,7 @@ class Server : Pinned {
 
   std::vector<CallPtr> receive_batch(const SessionPtr& session, json::View batch, Outlet outlet);
   CallPtr receive_one(const SessionPtr& session, Message message, Outlet outlet);
+  void note_change();
   void take_notification(const SessionPtr& session, const Message& message);
   void serve(Session& session, const CallPtr& call);
   bool serve_legacy(Session& session, Call& call);
@@ -49,9 +51,11 @@ class Server : Pinned {
 
   Features features_;
   std::unique_ptr<Timer> changed_;
+  Journal journal_;
   Inbox inbox_;
   Tools tools_;
   Notifier notifier_;
+  Events events_;
   std::list<OpenCall> calls_;
 };
 

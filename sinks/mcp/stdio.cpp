@@ -90,7 +90,8 @@ class StdioSink final : public ServerSink {
       ++unanswered_;
       server().receive(session_, std::move(message),
                        {.answer = [this](const Answer& given) { answer(given); },
-                        .push = [this](const std::string& text) { return push(text); }});
+                        .push = [this](const std::string& text) { return push(text); },
+                        .is_behind = [this] { return streams_.is_clogged(); }});
     }
     if (!streams_.is_clogged() && std::exchange(is_behind_, false)) server().catch_up();
     if (streams_.output_is_broken()) {

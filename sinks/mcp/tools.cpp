@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "sinks/mcp/catalog.hpp"
 #include "sinks/mcp/event_view.hpp"
+#include "sinks/mcp/match.hpp"
 
 namespace kite::mcp {
 namespace {
@@ -17,7 +18,6 @@ constexpr std::size_t kMaxLimit = 100;
 /// Half of the minute after which the official clients give up.
 constexpr Millis kDefaultWait{30'000};
 constexpr Millis kMaxWait{300'000};
-constexpr std::size_t kRunIdBytes = 4;
 
 json::Array text_content(std::string_view text) {
   return json::Array().add(json::Object().add("type", "text").add("text", text));
@@ -118,20 +118,19 @@ std::string why_missing(const Inbox& inbox, Seq seq) {
   return fmt::format("the queue no longer has the data of event {}", seq);
 }
 
-Tools::Tools(Loop& loop, Inbox& inbox)
-    : loop_(loop), inbox_(inbox), run_id_(to_hex(random_bytes(kRunIdBytes))) {}
+Tools::Tools(Loop& loop, Inbox& inbox) : loop_(loop), inbox_(inbox) {}
 
 void Tools::call(const CallPtr& call) {
   const std::string name = call->request().params()["name"].text();
-  const json::View schema = input_schema(name);
-  if (!schema.has_value()) {
+  const std::string schema = input_schema(name);
+  if (schema.empty()) {
     call->fail({Code::invalid_params, "unknown tool " + excerpt(name)});
     return;
   }
   const Task run = [this, call, name, schema] {
     attempt(*call, [&] {
       const Arguments arguments(*call);
-      arguments.check_names(schema);
+      arguments.check_names(json::View(schema));
       if (name == "list_events") list_events(call, arguments);
       if (name == "get_event") get_event(call, arguments);
       if (name == "wait_for_events") wait_for_events(call, arguments);
@@ -147,12 +146,19 @@ void Tools::call(const CallPtr& call) {
 }
 
 void Tools::list_events(const CallPtr& call, const Arguments& arguments) {
-  const auto entries = matches_of(inbox_, {.source = arguments.text("source").value_or(""),
-                                           .type = arguments.text("type").value_or(""),
-                                           .lowest = arguments.importance(),
-                                           .limit = arguments.limit()});
-  for (const Entry* entry : entries) inbox_.note_shown(entry->seq);
-  reply(*call, list_of(entries));
+  ListQuery query{.source = arguments.text("source").value_or(""),
+                  .type = arguments.text("type").value_or(""),
+                  .lowest = arguments.importance(),
+                  .limit = arguments.limit()};
+  inbox_.select({}, filter_of(arguments["match"]), SIZE_MAX,
+                [this, call, query = std::move(query)](const Inbox::Selected& selected) {
+                  if (!call->is_open()) return;
+                  ListQuery narrowed = query;
+                  narrowed.among = &selected.positions;
+                  const auto entries = matches_of(inbox_, narrowed);
+                  for (const Entry* entry : entries) inbox_.note_shown(entry->seq);
+                  reply(*call, list_of(entries));
+                });
 }
 
 Seq Tools::seq_of_id(const std::string& id) const {
@@ -189,74 +195,84 @@ void Tools::get_event(const CallPtr& call, const Arguments& arguments) {
   });
 }
 
-/// A cursor is `<run id>-<position>`. One from another run starts over, which loses nothing.
-void Tools::read_cursor(const std::string& cursor, Wait& wait) const {
-  const auto parts = split(cursor, '-');
-  const bool is_shaped = parts.size() == 2 && parts[0].size() == run_id_.size();
-  const auto position = is_shaped ? parse_unsigned(parts[1]) : std::nullopt;
-  if (!position || (parts[0] == run_id_ && *position > inbox_.latest())) {
-    throw Error("{} is no cursor; pass the cursor of the last result as after, or leave after out",
-                excerpt(cursor));
-  }
-  wait.is_continued = parts[0] == run_id_;
-  wait.is_restarted = !wait.is_continued;
-  if (wait.is_continued) wait.after = *position;
-}
-
 void Tools::wait_for_events(const CallPtr& call, const Arguments& arguments) {
-  Wait wait{.call = call, .limit = arguments.limit()};
-  const std::string cursor = arguments.text("after").value_or("");
-  if (!cursor.empty()) read_cursor(cursor, wait);
+  const auto wait = std::make_shared<Wait>(
+      Wait{.call = call, .takes = filter_of(arguments["match"]), .limit = arguments.limit()});
+  if (const std::string text = arguments.text("after").value_or(""); !text.empty()) {
+    wait->given = Cursor::parse(text);
+    if (!wait->given)
+      throw Error(
+          "{} is no cursor; pass the cursor of the last result as after, or leave after out",
+          excerpt(text));
+  }
   const Millis timeout = arguments.timeout();
-  wait.is_due = timeout == Millis(0);
-  answer_if_ready(wait);
+  wait->is_due = timeout == Millis(0);
+  look(wait);
   if (!call->is_open()) return;
 
-  waits_.remove_if([](const Wait& other) { return !other.call->is_open(); });
-  Wait& kept = waits_.emplace_back(std::move(wait));
-  kept.timer = loop_.timer([this, &kept] {
+  waits_.remove_if([](const WaitPtr& other) { return !other->call->is_open(); });
+  waits_.push_back(wait);
+  wait->timer = loop_.timer([this, &kept = *wait] {
     kept.is_due = true;
     wake();
   });
-  kept.timer->start(timeout);
+  wait->timer->start(timeout);
   call->hold();
 }
 
-void Tools::answer_if_ready(const Wait& wait) {
-  const Inbox::Items& items = inbox_.items();
-  auto next = items.upper_bound(wait.after);
-  if (!inbox_.is_loaded() || (next == items.end() && !wait.is_due)) return;
+void Tools::look(const WaitPtr& wait) {
+  if (!inbox_.is_loaded() || !wait->call->is_open() || std::exchange(wait->is_looking, true))
+    return;
+  if (const auto given = std::exchange(wait->given, std::nullopt)) {
+    // Any other cursor starts over, which loses nothing.
+    wait->counts_missed = given->series == inbox_.series() && given->position <= inbox_.latest();
+    wait->is_restarted = !wait->counts_missed;
+    if (wait->counts_missed) wait->after = given->position;
+  }
+  if (wait->after < inbox_.evicted_through()) {
+    if (wait->counts_missed) wait->missed += inbox_.evicted_through() - wait->after;
+    wait->after = inbox_.evicted_through();
+  }
+  wait->counts_missed = true;
+  inbox_.select({.reached = wait->after}, wait->takes, wait->limit,
+                [this, wait](const Inbox::Selected& selected) {
+                  wait->is_looking = false;
+                  wait->after = selected.reached;
+                  if (!selected.positions.empty() || wait->is_due)
+                    answer(*wait, selected.positions);
+                });
+}
+
+void Tools::answer(const Wait& wait, const std::vector<Position>& positions) {
+  if (!wait.call->is_open()) return;
   json::Array events;
-  Position reached = wait.after;
-  for (std::size_t count = 0; count < wait.limit && next != items.end(); ++count, ++next) {
-    events.add(summary_of(next->second.entry));
-    inbox_.note_shown(next->second.entry.seq);
-    reached = next->first;
+  for (const Position position : positions) {
+    const Entry& entry = inbox_.items().at(position).entry;
+    events.add(summary_of(entry));
+    inbox_.note_shown(entry.seq);
   }
   json::Object result;
-  result.add("events", events).add("cursor", fmt::format("{}-{}", run_id_, reached));
+  result.add("events", events).add("cursor", Cursor{inbox_.series(), wait.after}.text());
   if (wait.is_restarted) result.add("restarted", true);
-  if (wait.is_continued && wait.after < inbox_.evicted_through()) {
-    result.add("missed", inbox_.evicted_through() - wait.after);
-  }
+  if (wait.missed > 0) result.add("missed", wait.missed);
   reply(*wait.call, result);
 }
 
 void Tools::wake() {
-  waits_.remove_if([this](const Wait& wait) {
-    if (wait.call->is_open()) answer_if_ready(wait);
-    return !wait.call->is_open();
+  waits_.remove_if([this](const WaitPtr& wait) {
+    look(wait);
+    return !wait->call->is_open();
   });
 }
 
 void Tools::stop_waiting() {
-  for (Wait& wait : waits_) wait.is_due = true;
+  for (const WaitPtr& wait : waits_) wait->is_due = true;
   wake();
 }
 
 std::size_t Tools::waiting() const {
-  return static_cast<std::size_t>(std::count_if(
-      waits_.begin(), waits_.end(), [](const Wait& wait) { return wait.call->is_open(); }));
+  return static_cast<std::size_t>(
+      std::ranges::count_if(waits_, [](const WaitPtr& wait) { return wait->call->is_open(); }));
 }
 
 void Tools::ack_events(const CallPtr& call, const Arguments& arguments) {

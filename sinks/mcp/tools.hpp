@@ -27,14 +27,19 @@ class Tools : Pinned {
  private:
   struct Wait {
     CallPtr call;
-    Position after = 0;
-    /// The cursor is from this run.
-    bool is_continued = false;
-    bool is_restarted = false;
+    Feed::Filter takes;
     std::size_t limit = 0;
+    /// The client's, until the inbox is loaded and can check it.
+    std::optional<Cursor> given;
+    Position after = 0;
+    bool counts_missed = false;
+    std::int64_t missed = 0;
+    bool is_restarted = false;
+    bool is_looking = false;
     bool is_due = false;
     std::unique_ptr<Timer> timer;
   };
+  using WaitPtr = std::shared_ptr<Wait>;
 
   void list_events(const CallPtr& call, const Arguments& arguments);
   void get_event(const CallPtr& call, const Arguments& arguments);
@@ -42,14 +47,12 @@ class Tools : Pinned {
   void ack_events(const CallPtr& call, const Arguments& arguments);
 
   Seq seq_of_id(const std::string& id) const;
-  void read_cursor(const std::string& cursor, Wait& wait) const;
-  void answer_if_ready(const Wait& wait);
+  void look(const WaitPtr& wait);
+  void answer(const Wait& wait, const std::vector<Position>& positions);
 
   Loop& loop_;
   Inbox& inbox_;
-  /// Marks the cursors of this run.
-  std::string run_id_;
-  std::list<Wait> waits_;
+  std::list<WaitPtr> waits_;
 };
 
 /// Why `Inbox::read` found nothing.

@@ -36,9 +36,7 @@ std::string Frame::as_replay(std::int64_t number) const {
 }
 
 Hub::Hub(Clock& clock, Feed& feed, Task on_published)
-    : feed_(feed),
-      on_published_(std::move(on_published)),
-      publish_timer_(clock.timer([this] { publish_waiting(); })) {
+    : feed_(feed), publisher_(clock, feed, std::move(on_published)) {
   feed_.disconnect_readers();
 }
 
@@ -47,27 +45,13 @@ Hub::~Hub() {
 }
 
 void Hub::publish(const Delivery& delivery, Done done) {
-  unpublished_.push_back({delivery, std::move(done)});
-  if (!publish_timer_->active()) publish_timer_->start(Millis(0));
-}
-
-void Hub::publish_waiting() {
-  if (unpublished_.empty() || std::exchange(publishing_, true)) return;
-  std::vector<Seq> seqs;
-  seqs.reserve(unpublished_.size());
-  for (const Unpublished& one : unpublished_) seqs.push_back(one.record.seq);
-  feed_.publish(std::move(seqs), [this, batch = std::exchange(unpublished_, {})](
-                                     const std::vector<Publication>& publications) {
-    for (std::size_t i = 0; i < batch.size(); ++i) {
-      const Position position = publications[i].position;
-      last_ = std::max(last_, position);
-      if (position != 0) keep(frame_for(publications[i], *batch[i].record.event));
-      batch[i].done(Verdict::delivered(position == 0 ? "published"
-                                                     : fmt::format("published as {}", position)));
-    }
-    publishing_ = false;
-    publish_waiting();
-    on_published_();
+  publisher_.publish(delivery.seq, [this, event = delivery.event,
+                                    done = std::move(done)](Publication publication) {
+    const Position position = publication.position;
+    last_ = std::max(last_, position);
+    if (position != 0) keep(frame_for(publication, *event));
+    done(
+        Verdict::delivered(position == 0 ? "published" : fmt::format("published as {}", position)));
   });
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "delivery/publisher.hpp"
 #include "delivery/sink.hpp"
 #include "lib/relay/scopes.hpp"
 #include "queue/feed.hpp"
@@ -53,13 +54,8 @@ class Hub : Pinned {
   Feed& feed() const { return feed_; }
 
  private:
-  struct Unpublished {
-    Record record;
-    Done done;
-  };
   using FrameIndex = std::map<Position, std::weak_ptr<const Frame>>;
 
-  void publish_waiting();
   FramePtr frame_for(Publication publication, const Event& event);
   void keep(FramePtr frame);
   void start_reads();
@@ -67,11 +63,8 @@ class Hub : Pinned {
   void save_now(const std::string& client);
 
   Feed& feed_;
-  Task on_published_;
+  Publisher publisher_;
   Position last_ = 0;
-  std::vector<Unpublished> unpublished_;
-  bool publishing_ = false;
-  std::unique_ptr<Timer> publish_timer_;
 
   std::shared_ptr<FrameIndex> index_ = std::make_shared<FrameIndex>();
   std::deque<FramePtr> newest_;

@@ -27,6 +27,7 @@ class SkillLoopSink final : public Sink {
       : loop_(context.loop),
         host_(context.host),
         store_(context.store),
+        queue_path_(context.queue_path),
         workflow_(setting["config"]),
         prompt_(Prompt::of(setting).value_or(Prompt(kDefaultPrompt))),
         inherited_(granted_names(setting["env"])),
@@ -39,7 +40,7 @@ class SkillLoopSink final : public Sink {
   SinkTraits traits() const override { return {.sync_each_verdict = true}; }
 
   std::unique_ptr<Attempt> deliver(const Delivery& delivery, Done done) override {
-    Command command{.variables = event_variables(*delivery.event),
+    Command command{.variables = event_variables(delivery, queue_path_),
                     .inherited = inherited_,
                     .folder = folder_of(workflow_.path),
                     .kill_after = kill_after_};
@@ -66,6 +67,7 @@ class SkillLoopSink final : public Sink {
   Loop& loop_;
   const SinkHost& host_;
   SinkStore& store_;
+  std::string queue_path_;
   Workflow workflow_;
   Prompt prompt_;
   std::optional<std::vector<std::string>> inherited_;

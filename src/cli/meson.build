@@ -32,4 +32,5 @@ sources = files(
   'trust.cpp',
   'ui.cpp',
   'validate.cpp',
+  'wait.cpp',
 )

@@ -8,6 +8,7 @@
 #include "base/utf8.hpp"
 #include "cli/input.hpp"
 #include "cli/output.hpp"
+#include "json/check.hpp"
 #include "ops/arguments.hpp"
 
 namespace kite::cli {
@@ -63,6 +64,12 @@ json::Value value_of(const Option& argument, const std::string& flag, const Argu
   switch (argument.type.kind) {
     case Type::Kind::flag: return true;
     case Type::Kind::count: return given.count(flag);
+    case Type::Kind::object: {
+      const std::string text = given.text(flag).value_or("");
+      if (const auto error = json::check(text))
+        throw UsageError("{}: not JSON at byte {}: {}", flag, error->offset, error->message);
+      return json::View(text);
+    }
     case Type::Kind::duration:
       return fmt::format("{}ms", given.duration(flag).value_or(Millis(0)).count());
     case Type::Kind::choice: {

@@ -34,6 +34,7 @@ Command test_command();
 Command trust_command();
 Command update_command();
 Command validate_command();
+Command wait_command();
 
 Command root_command() {
   return {.name = "kite",
@@ -41,14 +42,15 @@ Command root_command() {
           .flags = {{"--log-level", "LEVEL", "debug, info (default), warn or error"},
                     {"--log-format", "FORMAT", "text (default) or json"}},
           .subcommands = {
-              run_command(),       stream_command(),      proxy_command(),     listen_command(),
-              serve_command(),     send_command(),        providers_command(), init_command(),
-              import_command(),    validate_command(),    explain_command(),   test_command(),
-              trust_command(),     schema_command(),      queue_command(),     retry_command(),
-              ui_command(),        loop_command(),        status_command(),    health_command(),
-              login_command(),     logs_command(),        endpoints_command(), keys_command(),
-              clients_command(),   agent_command(),       skill_command(),     update_command(),
-              reference_command(), completions_command(), manual_command(),    github_command(),
+              run_command(),    stream_command(),    proxy_command(),       listen_command(),
+              serve_command(),  send_command(),      providers_command(),   init_command(),
+              import_command(), validate_command(),  explain_command(),     test_command(),
+              trust_command(),  schema_command(),    queue_command(),       retry_command(),
+              wait_command(),   ui_command(),        loop_command(),        status_command(),
+              health_command(), login_command(),     logs_command(),        endpoints_command(),
+              keys_command(),   clients_command(),   agent_command(),       skill_command(),
+              update_command(), reference_command(), completions_command(), manual_command(),
+              github_command(),
           }};
 }
 

@@ -6,6 +6,7 @@ sources = files(
   'options.cpp',
   'outage.cpp',
   'policy.cpp',
+  'publisher.cpp',
   'recorder.cpp',
   'run_log.cpp',
   'sink.cpp',

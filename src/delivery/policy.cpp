@@ -46,10 +46,17 @@ Budget budget_of(const Setting& given) {
 
 }  // namespace
 
+Backoff backoff_of(const Setting& retry) {
+  Backoff backoff{retry["initial_interval"].duration(), retry["multiplier"].number(),
+                  retry["max_interval"].duration()};
+  // Someone who sets only a long first interval does not mean the default to cut it short.
+  if (!retry["max_interval"].given()) backoff.max = std::max(backoff.max, backoff.initial);
+  return backoff;
+}
+
 Policy::Policy(const Setting& sink, const SinkTraits& traits, const LaneContext& context)
     : max_attempts(static_cast<unsigned>(sink["retry"]["max_attempts"].count())),
-      retry{sink["retry"]["initial_interval"].duration(), sink["retry"]["multiplier"].number(),
-            sink["retry"]["max_interval"].duration()},
+      retry(backoff_of(sink["retry"])),
       timeout(sink["timeout"] ? sink["timeout"].duration() : traits.default_timeout),
       slots(traits.window.value_or(sink["concurrency"].count())),
       is_pipelined(traits.window.has_value()),
@@ -63,8 +70,6 @@ Policy::Policy(const Setting& sink, const SinkTraits& traits, const LaneContext&
   for (const Setting& kind : sink["emit"].items()) emits.set(kind.choice<std::size_t>());
   if (sink["order_by"]) order_by.emplace(sink["order_by"].texts());
   gates = std::make_shared<const Gates>(gates_of(sink, slots == 1 && !batch_window, context));
-  // Someone who sets only a long first interval does not mean the default to cut it short.
-  if (!sink["retry"]["max_interval"].given()) retry.max = std::max(retry.max, retry.initial);
 }
 
 }  // namespace kite

@@ -12,6 +12,8 @@
 
 namespace kite {
 
+Backoff backoff_of(const Setting& retry);
+
 /// How one lane delivers: the options that every sink has, completed by that sink's traits.
 struct Policy {
   Policy(const Setting& sink, const SinkTraits& traits, const LaneContext& context);

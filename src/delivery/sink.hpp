@@ -164,6 +164,8 @@ struct SinkContext {
   std::string queue_id;
   /// For a sink that also takes events in.
   const SourceContext* intake = nullptr;
+  /// Absolute.
+  std::string queue_path;
 };
 
 enum class StdioUse {

@@ -1,6 +1,7 @@
 
 #include "engine/engine.hpp"
 
+#include <filesystem>
 #include "base/crypto.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
@@ -41,14 +42,14 @@ Engine::Engine(Loop& loop, Manifest manifest, std::unique_ptr<queue::Queue> queu
       overrides_(std::move(overrides)),
 
       client_id_(stored_client_id(*queue, manifest_.name())),
-      folder_(folder_of(queue->path())),
+      queue_path_(std::filesystem::absolute(queue->path())),
       stored_records_(queue::Records::read_all(*queue)),
       review_timer_(loop.timer([this] { review(); })),
 
       storage_(loop, std::move(queue), std::bind_front(&Engine::storage_trouble, this)),
       intake_(loop, storage_,
               {std::bind_front(&Engine::admitted, this), [this] { apply_back_pressure(); }}),
-      enricher_(loop, storage_, std::bind_front(&Engine::enriched, this)),
+      enricher_(loop, storage_, queue_path_, std::bind_front(&Engine::enriched, this)),
       gateway_(loop),
       source_context_{.loop = loop,
                       .host = *this,
@@ -56,7 +57,7 @@ Engine::Engine(Loop& loop, Manifest manifest, std::unique_ptr<queue::Queue> queu
                       .count = [this](std::string_view counter) { counters_.add(counter); },
                       .gateway = &gateway_,
                       .store = &source_notes_,
-                      .folder = folder_,
+                      .queue_path = queue_path_,
                       .records = &records_,
                       .is_confined = overrides_.is_confined},
       lanes_(loop, storage_, source_context_, std::bind_front(&Engine::settled, this),

@@ -76,7 +76,7 @@ class Engine final : SourceHost, Pinned {
   Overrides overrides_;
 
   std::string client_id_;
-  std::string folder_;
+  std::string queue_path_;
   queue::Records::Map stored_records_;
   Refusals refusals_;
   Counters counters_;

@@ -29,8 +29,12 @@ Status finish_pipeline(queue::Queue& queue, const Pipeline& pipeline, Record rec
 
 }  // namespace
 
-Enricher::Enricher(Loop& loop, queue::Storage& storage, OnOutcomes on_outcomes)
-    : loop_(loop), storage_(storage), on_outcomes_(std::move(on_outcomes)) {
+Enricher::Enricher(Loop& loop, queue::Storage& storage, std::string queue_path,
+                   OnOutcomes on_outcomes)
+    : loop_(loop),
+      storage_(storage),
+      queue_path_(std::move(queue_path)),
+      on_outcomes_(std::move(on_outcomes)) {
   storage_.write([](queue::Queue& queue) { return queue::release_enriching(queue); },
                  [](std::int64_t) {});
 }
@@ -38,7 +42,7 @@ Enricher::Enricher(Loop& loop, queue::Storage& storage, OnOutcomes on_outcomes)
 void Enricher::use(std::shared_ptr<const Pipeline> pipeline) {
   pipeline_ = std::move(pipeline);
   runner_is_outdated_ = runner_.has_value();
-  if (!runner_) runner_.emplace(loop_, pipeline_);
+  if (!runner_) runner_.emplace(loop_, pipeline_, queue_path_);
   wake();
 }
 
@@ -51,7 +55,7 @@ void Enricher::stop() { runner_.reset(); }
 
 void Enricher::load() {
   if (runner_ && runner_is_outdated_ && running_ == 0 && !loading_) {
-    runner_.emplace(loop_, pipeline_);
+    runner_.emplace(loop_, pipeline_, queue_path_);
     runner_is_outdated_ = false;
   }
   if (!runner_ || runner_is_outdated_ || loading_ || !more_ ||

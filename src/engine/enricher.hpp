@@ -10,7 +10,7 @@ namespace kite {
 /// order: lanes do not read past one that has not.
 class Enricher : Pinned {
  public:
-  Enricher(Loop& loop, queue::Storage& storage, OnOutcomes on_outcomes);
+  Enricher(Loop& loop, queue::Storage& storage, std::string queue_path, OnOutcomes on_outcomes);
 
   /// Starts it, or changes its pipeline. Events in hand finish with the hooks that they began with.
   void use(std::shared_ptr<const Pipeline> pipeline);
@@ -29,6 +29,7 @@ class Enricher : Pinned {
 
   Loop& loop_;
   queue::Storage& storage_;
+  std::string queue_path_;
   std::shared_ptr<const Pipeline> pipeline_;
   OnOutcomes on_outcomes_;
   std::optional<HookRunner> runner_;

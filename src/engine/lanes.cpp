@@ -31,7 +31,7 @@ void Lanes::open(const NamedSetting& sink, SecretFiles& secrets) {
         return kind_of(sink_kinds(), *sink.setting)
             .open(*sink.setting,
                   {loop_, host, *entry.store, sink.name, *entry.feed, *intake_.gateway,
-                   has_started_, intake_.stored_client_id, &intake_});
+                   has_started_, intake_.stored_client_id, &intake_, intake_.queue_path});
       },
       listener_);
   entry.fingerprint.secrets = reading.texts();

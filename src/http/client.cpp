@@ -177,6 +177,8 @@ class HttpCall::Transfer : Pinned {
                       : error_[0] != '\0' ? error_.data()
                                           : curl_easy_strerror(code);
       if (code == CURLE_PEER_FAILED_VERIFICATION) answer_.error += kCertificateHint;
+      answer_.has_tls_fault =
+          code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CONNECT_ERROR;
       const bool request_is_at_fault = code == CURLE_OUT_OF_MEMORY || code == CURLE_URL_MALFORMAT;
       answer_.unreachable =
           is_failure_to_connect(code) || (!has_connected_ && !request_is_at_fault);

@@ -35,6 +35,7 @@ struct HttpAnswer {
   bool unreachable = false;
   /// Only if it has a body or is no success, and up to 8 KiB of them.
   Headers headers;
+  bool has_tls_fault = false;
 
   bool ok() const { return status >= 200 && status < 300; }
 };

@@ -229,6 +229,10 @@ void Responder::start_stream(const ServerResponse& head) {
   connection_->enter(HttpConnection::Phase::streaming, std::nullopt);
 }
 
+std::size_t Responder::unsent_bytes() const {
+  return connection_ == nullptr ? 0 : connection_->stream_.unsent_bytes();
+}
+
 void Responder::write(std::string_view bytes) {
   if (connection_ == nullptr || connection_->phase_ != HttpConnection::Phase::streaming) return;
   if (connection_->is_clogged()) {

@@ -63,6 +63,7 @@ class Responder : Pinned {
   /// A client that lets more than `max_unsent_bytes` pile up is dropped.
   void write(std::string_view bytes);
   void end_stream();
+  std::size_t unsent_bytes() const;
 
   /// For an upgrade: the connection is the caller's from now on.
   Fd take_socket();

@@ -26,6 +26,10 @@ class Context : Pinned {
     return job(queue);
   }
 
+  Seq last_seq() const {
+    return read([](queue::Queue& queue) { return queue.last_seq(); });
+  }
+
   /// Calls `is_done` now and after each new commit. Returns false if it never said yes in time.
   bool follow(Millis patience, const std::function<bool()>& is_done) const;
 

@@ -43,10 +43,6 @@ queue::Selection live_selection(const Context& context, const Setting& arguments
   return selection;
 }
 
-Seq last_seq(const Context& context) {
-  return context.read([](queue::Queue& queue) { return queue.last_seq(); });
-}
-
 json::Value list(Context& context, const Setting& arguments) {
   const bool only_counts = arguments["count"].flag();
   const std::uint64_t limit = only_counts ? UINT64_MAX : arguments["limit"].count();
@@ -65,7 +61,7 @@ json::Value follow(Context& context, const Setting& arguments) {
   auto next = static_cast<Seq>(arguments["after"].count());
   json::Array events;
   context.follow(std::min(arguments["timeout"].duration(), kMaxFollowWait), [&] {
-    const Seq last = last_seq(context);
+    const Seq last = context.last_seq();
     if (last <= next) return false;
     std::size_t count = 0;
     queue::Span span{next + 1, last};
@@ -128,7 +124,7 @@ json::Object row_json(queue::Queue& queue, Seq seq, bool is_wide) {
 
 void follow_events(const Context& context, const queue::Selection& selection, std::size_t limit,
                    bool is_wide, const std::function<void(const json::Array&)>& show) {
-  Seq seen = last_seq(context);
+  Seq seen = context.last_seq();
   std::set<Seq> shown;
   const Seq look_back = selection.depends_on_progress() ? kWatchedEvents : 0;
   std::vector<json::Object> newest;
@@ -143,7 +139,7 @@ void follow_events(const Context& context, const queue::Selection& selection, st
   show(first);
 
   const auto show_new = [&] {
-    const Seq last = last_seq(context);
+    const Seq last = context.last_seq();
     queue::Span span{std::min(seen, last - look_back) + 1, last};
     json::Array rows;
     context.scan(selection, span, [&](queue::Queue& queue, Seq seq) {

@@ -18,5 +18,6 @@ sources = files(
   'steering.cpp',
   'table.cpp',
   'upkeep.cpp',
+  'waiting.cpp',
   'webhook_views.cpp',
 )

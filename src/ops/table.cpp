@@ -1,3 +1,4 @@
+#include "base/log.hpp"
 #include "base/utf8.hpp"
 #include "manifest/reader.hpp"
 #include "ops/operation.hpp"
@@ -14,6 +15,7 @@ Operations replay_operations();
 Operations report_operations();
 Operations steering_operations();
 Operations upkeep_operations();
+Operations waiting_operations();
 
 const Operation& operation_named(std::string_view name) {
   // Never freed: an abandoned operation may still run when the process ends.
@@ -22,7 +24,7 @@ const Operation& operation_named(std::string_view name) {
     for (const auto& part :
          {report_operations(), replay_operations(), steering_operations(), pin_operations(),
           loop_operations(), edit_operations(), upkeep_operations(), listing_operations(),
-          rerun_operations(), webhook_operations()})
+          rerun_operations(), webhook_operations(), waiting_operations()})
       all.insert(all.end(), part.begin(), part.end());
     return all;
   }());
@@ -36,7 +38,10 @@ Setting read_arguments(const Operation& operation, const std::string& object) {
   Diagnostics diagnostics;
   Setting checked = read_settings(object, types::strict_object("Arguments", operation.arguments),
                                   diagnostics, read_settings_file);
-  for (const Diagnostic& fault : diagnostics.all()) throw ArgumentError(fault.path, fault.message);
+  for (const Diagnostic& fault : diagnostics.all()) {
+    if (fault.severity == Severity::error) throw ArgumentError(fault.path, fault.message);
+    log::plain(log::Level::warn, fmt::format("kite: warning: {}: {}", fault.path, fault.message));
+  }
   return checked;
 }
 

@@ -33,12 +33,15 @@ std::string merge_objects(const std::string& object, json::View addition) {
   return merged.text();
 }
 
-HookRunner::HookRunner(Loop& loop, std::shared_ptr<const Pipeline> pipeline)
-    : loop_(loop), pipeline_(std::move(pipeline)), lines_(pipeline_->hooks.size()) {}
+HookRunner::HookRunner(Loop& loop, std::shared_ptr<const Pipeline> pipeline, std::string queue_path)
+    : loop_(loop),
+      pipeline_(std::move(pipeline)),
+      queue_path_(std::move(queue_path)),
+      lines_(pipeline_->hooks.size()) {}
 
 void HookRunner::enrich(const Record& record, std::function<void(Enrichment)> done) {
-  const auto job = jobs_.insert(jobs_.end(), Job{record.event, std::move(done)});
-  Facts facts(*job->event, record.origin);
+  const auto job = jobs_.insert(jobs_.end(), Job{record, std::move(done)});
+  Facts facts(*job->record.event, record.origin);
   for (std::size_t index = 0; index < pipeline_->hooks.size(); ++index) {
     if (pipeline_->hooks[index].matches(facts, nullptr)) job->hooks_left.push_back(index);
   }
@@ -82,14 +85,15 @@ void HookRunner::start(JobRef job, const Hook& hook) {
                 exit.output);
   };
   try {
-    job->child = std::make_unique<Child>(loop_,
-                                         Command{.arguments = hook.arguments,
-                                                 .variables = event_variables(*job->event),
-                                                 .input = hook.input(*job->event) + "\n",
-                                                 .max_output_bytes = kMaxHookOutputBytes,
-                                                 .inherited = hook.inherited,
-                                                 .kill_after = hook.kill_after},
-                                         on_exit);
+    job->child =
+        std::make_unique<Child>(loop_,
+                                Command{.arguments = hook.arguments,
+                                        .variables = event_variables(job->record, queue_path_),
+                                        .input = hook.input(*job->record.event) + "\n",
+                                        .max_output_bytes = kMaxHookOutputBytes,
+                                        .inherited = hook.inherited,
+                                        .kill_after = hook.kill_after},
+                                on_exit);
   } catch (const Error& error) {
     job->timer =
         loop_.timer([this, job, why = std::string(error.what())] { finish_hook(job, why, ""); });

@@ -30,14 +30,14 @@ std::string merge_objects(const std::string& object, json::View addition);
 /// `concurrency`. Destroying it terminates what is running.
 class HookRunner : Pinned {
  public:
-  HookRunner(Loop& loop, std::shared_ptr<const Pipeline> pipeline);
+  HookRunner(Loop& loop, std::shared_ptr<const Pipeline> pipeline, std::string queue_path = {});
 
   /// `done` is never called from inside this call.
   void enrich(const Record& record, std::function<void(Enrichment)> done);
 
  private:
   struct Job {
-    EventPtr event;
+    Record record;
     std::function<void(Enrichment)> done;
     std::deque<std::size_t> hooks_left;
     Enrichment result;
@@ -61,6 +61,7 @@ class HookRunner : Pinned {
 
   Loop& loop_;
   std::shared_ptr<const Pipeline> pipeline_;
+  std::string queue_path_;
   std::list<Job> jobs_;
   std::vector<Line> lines_;
 };

@@ -65,6 +65,24 @@ class Feed : Pinned {
   /// Any thread may call it.
   using Filter = std::function<bool(const Record&)>;
 
+  struct Search {
+    Position after = 0;
+    /// What was published earlier counts as removed.
+    std::optional<Instant> since;
+    /// May be empty, for all.
+    Filter takes;
+    std::size_t max_count = 0;
+  };
+  /// It ends at a gap, and after a few megabytes, so there may be more though it is empty.
+  struct Found {
+    /// Where it really starts: past `after` if events were removed.
+    Position after = 0;
+    std::vector<Published> events;
+    Position reached = 0;
+    /// The feed's.
+    Position last = 0;
+  };
+
   virtual ~Feed() = default;
 
   /// The position is 0 for an event that was already published before a crash.
@@ -74,6 +92,7 @@ class Feed : Pinned {
   /// Oldest first. The event that passes `max_bytes` is the last.
   virtual void read_after(Position after, std::size_t max_bytes,
                           std::function<void(std::vector<Published>)> done) = 0;
+  virtual void search(Search search, std::function<void(Found)> done) = 0;
   /// Newest first. It gives up after passing over 10,000 events.
   virtual void read_newest(std::size_t max_count, std::size_t max_bytes, Filter takes,
                            std::function<void(std::vector<Published>)> done) = 0;

@@ -27,15 +27,23 @@ std::vector<std::string> Records::under(const Map& all, const std::string& prefi
 void Records::save(const std::string& name, std::string value, std::function<void()> done) {
   {
     const std::lock_guard lock(shared_->mutex);
-    shared_->all[name] = std::move(value);
+    if (value.empty()) {
+      shared_->all.erase(name);
+    } else {
+      shared_->all[name] = std::move(value);
+    }
   }
   // It writes the latest value, because on a full disk an older write may come after a newer one.
   storage_.write(
       [shared = shared_, name](Queue& queue) {
         std::unique_lock lock(shared->mutex);
-        const std::string latest = shared->all.at(name);
+        const std::string latest = shared->all.contains(name) ? shared->all.at(name) : "";
         lock.unlock();
-        queue.set_state(kOwner, name, latest);
+        if (latest.empty()) {
+          queue.run("DELETE FROM state WHERE owner = ? AND key = ?", kOwner, Blob{name});
+        } else {
+          queue.set_state(kOwner, name, latest);
+        }
         return true;
       },
       [done = std::move(done)](bool) { done(); });

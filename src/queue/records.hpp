@@ -30,7 +30,7 @@ class Records : Pinned {
   std::vector<std::string> under(const std::string& prefix) const {
     return under(shared_->all, prefix);
   }
-  /// It counts at once, and `done` follows the synced commit.
+  /// An empty value removes it. It counts at once, and `done` follows the synced commit.
   void save(const std::string& name, std::string value, std::function<void()> done);
 
  private:

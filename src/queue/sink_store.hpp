@@ -23,6 +23,9 @@ class SinkStore : Pinned {
   /// Nothing if retention has removed it, or it is damaged.
   virtual void read(Seq seq, std::function<void(std::optional<Record>)> done) = 0;
 
+  /// Adds a line to what `kite queue show` says of an event.
+  virtual void add_history(Seq seq, std::string text) = 0;
+
   /// What the sink has noted of a session, such as an agent's id for it. It starts empty, and is
   /// forgotten once 100,000 later notes have been saved.
   virtual void read_session(std::string key, std::function<void(std::string)> done) = 0;

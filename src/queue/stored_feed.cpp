@@ -1,5 +1,6 @@
 #include "queue/stored_feed.hpp"
 
+#include "base/limits.hpp"
 #include "queue/payloads.hpp"
 #include "queue/readers.hpp"
 
@@ -8,6 +9,8 @@ namespace {
 
 constexpr std::size_t kMaxPageEvents = 256;
 constexpr std::size_t kMaxPassedOver = 10'000;
+constexpr std::size_t kMaxSearchedBytes = 4 * kMiB;
+constexpr std::size_t kMaxFoundBytes = 512 * kKiB;
 
 /// It is a time where it can be, so that it also rises when the relay gets a new queue.
 std::int64_t next_replay(Queue& queue, const std::string& sink, Seq seq, Instant now) {
@@ -54,6 +57,34 @@ std::vector<Published> read_page(Queue& queue, Rows rows, std::size_t max_count,
   return page;
 }
 
+Feed::Found search_feed(Queue& queue, const std::string& sink, const Feed::Search& search) {
+  const Position last = last_position(queue, sink);
+  const Position first = queue
+                             .integer(
+                                 "SELECT position FROM feed WHERE sink = ? AND position > ? AND at "
+                                 ">= ? ORDER BY position",
+                                 sink, search.after, search.since.value_or(Instant()))
+                             .value_or(last + 1);
+  Feed::Found found{.after = first - 1, .reached = first - 1, .last = last};
+  Rows rows = queue.query(
+      "SELECT position, seq, replay FROM feed WHERE sink = ? AND position >= ? ORDER BY position",
+      sink, first);
+  for (std::size_t read = 0, kept = 0; found.events.size() < search.max_count &&
+                                       read < kMaxSearchedBytes && kept < kMaxFoundBytes &&
+                                       rows.next() && rows.integer(0) == found.reached + 1;) {
+    Record record = read_record(queue, rows.integer(1));
+    // A damaged event is a gap too.
+    if (!record.event && found.reached > found.after) break;
+    ++found.reached;
+    if (!record.event) found.after = found.reached;
+    read += record.bytes();
+    if (!record.event || (search.takes && !search.takes(record))) continue;
+    kept += record.bytes();
+    found.events.push_back({{found.reached, rows.integer(2)}, std::move(record)});
+  }
+  return found;
+}
+
 class StoredFeed final : public Feed {
  public:
   StoredFeed(Storage& storage, std::string sink) : storage_(storage), sink_(std::move(sink)) {}
@@ -75,6 +106,12 @@ class StoredFeed final : public Feed {
                            kMaxPageEvents, max_bytes);
         },
         lifetime_.bind(std::move(done)));
+  }
+
+  void search(Search search, std::function<void(Found)> done) override {
+    storage_.report([sink = sink_, search = std::move(search)](
+                        Queue& queue) { return search_feed(queue, sink, search); },
+                    lifetime_.bind(std::move(done)));
   }
 
   void read_newest(std::size_t max_count, std::size_t max_bytes, Filter takes,

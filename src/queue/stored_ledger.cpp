@@ -2,6 +2,7 @@
 
 #include "base/limits.hpp"
 #include "queue/deliveries.hpp"
+#include "queue/events.hpp"
 #include "queue/ledger_entry.hpp"
 #include "queue/payloads.hpp"
 #include "queue/runs.hpp"
@@ -60,6 +61,15 @@ class StoredSinkStore final : public SinkStore {
           return record.event ? std::optional(std::move(record)) : std::nullopt;
         },
         lifetime_.bind(std::move(done)));
+  }
+
+  void add_history(Seq seq, std::string text) override {
+    storage_.write(
+        [seq, text = fmt::format("sink {}: {}", sink_, text)](Queue& queue) {
+          if (!statuses_of(queue, {seq}).empty()) queue::add_history(queue, seq, wall_time(), text);
+          return true;
+        },
+        [](bool) {});
   }
 
   void read_session(std::string key, std::function<void(std::string)> done) override {

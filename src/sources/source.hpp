@@ -154,8 +154,8 @@ struct SourceContext {
   SourceStore* store = nullptr;
   /// `queue.ack` is `delivered`.
   bool acks_when_settled = false;
-  /// The queue's.
-  std::string folder;
+  /// Absolute.
+  std::string queue_path;
   queue::Records* records = nullptr;
   /// `--trusted` limits what this kite may do.
   bool is_confined = false;

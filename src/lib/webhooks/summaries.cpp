@@ -64,13 +64,38 @@ std::string deed(std::string_view event, View data) {
   return {};
 }
 
+/// Its commit tells one check, run or deployment from the next.
+std::string on_commit(std::string what, const std::string& outcome, View commit, View branch) {
+  constexpr std::size_t kShortHash = 7;
+  what = trim(what);
+  if (!outcome.empty()) what += ": " + words(outcome);
+  const std::string hash = commit.text().substr(0, kShortHash);
+  if (!hash.empty()) what += " at " + hash;
+  if (!branch.text().empty() && branch.text() != commit.text()) what += " on " + branch.text();
+  return what;
+}
+
+/// Of a check, a run or a deployment; or empty.
+std::string progress(std::string_view event, View data) {
+  const std::string kind = words(std::string(event)) + " ";
+  if (is_one_of(event, split("check_run check_suite workflow_job workflow_run", ' '))) {
+    const View run = data[event];
+    return on_commit(kind + (event == "check_suite" ? run["app"] : run)["name"].text(),
+                     run["conclusion"].string().value_or(run["status"].text()), run["head_sha"],
+                     (event == "check_run" ? run["check_suite"] : run)["head_branch"]);
+  }
+  if (event == "status")
+    return on_commit(kind + data["context"].text(), data["state"].text(), data["sha"], {});
+  if (event != "deployment" && event != "deployment_status") return {};
+  const View deployment = data["deployment"];
+  return on_commit("deployment to " + deployment["environment"].text(),
+                   data["deployment_status"]["state"].string().value_or("created"),
+                   deployment["sha"], deployment["ref"]);
+}
+
 std::string happening(std::string_view event, View data) {
   if (event == "ping") return "ping: " + data["zen"].text();
-  if (event == "workflow_run" || event == "workflow_job" || event == "check_run") {
-    const View run = data[event];
-    return fmt::format("{}: {}", trim(words(std::string(event)) + " " + run["name"].text()),
-                       words(run["conclusion"].string().value_or(run["status"].text())));
-  }
+  if (std::string text = progress(event, data); !text.empty()) return text;
   const std::string actor = data["sender"]["login"].string().value_or("someone");
   if (const std::string done = deed(event, data); !done.empty()) return actor + " " + done;
   return fmt::format("{} by {}", trim(words(fmt::format("{} {}", event, data["action"].text()))),

@@ -48,7 +48,7 @@ class WebhookSource final : public Source {
         name_(context.name),
         count_(context.count),
         gateway_(*context.gateway),
-        secret_path_(fmt::format("{}/{}.verification-token", context.folder, name_)),
+        secret_path_(fmt::format("{}/{}.verification-token", folder_of(context.queue_path), name_)),
         endpoint_(std::make_shared<const Endpoint>(std::move(endpoint))),
         allowance_(static_cast<double>(endpoint_->max_per_second)),
         worker_(loop_) {

@@ -59,6 +59,17 @@ class MemoryQueue final : public SinkStore, public Feed {
     while (++after <= last()) page.push_back({{after}, record(after)});
     later(std::move(done), page);
   }
+  void search(Search search, std::function<void(Found)> done) override {
+    Found found{.after = search.after, .reached = search.after, .last = last()};
+    while (found.reached < last() && found.events.size() < search.max_count) {
+      const Record& next = record(++found.reached);
+      if (!search.takes || search.takes(next)) found.events.push_back({{next.seq}, next});
+    }
+    later(std::move(done), found);
+  }
+  void publish(std::vector<Seq> seqs, std::function<void(std::vector<Publication>)> done) override {
+    later(std::move(done), std::vector<Publication>(seqs.size()));
+  }
   void join(std::optional<std::string> /*reader*/, std::string /*key*/, bool /*from_oldest*/,
             std::function<void(Joined)> done) override {
     later(std::move(done), Joined{0, last()});
@@ -71,9 +82,7 @@ class MemoryQueue final : public SinkStore, public Feed {
   }
 
   void save_progress(Seq, std::string, std::function<void()>) override { unexpected(); }
-  void publish(std::vector<Seq>, std::function<void(std::vector<Publication>)>) override {
-    unexpected();
-  }
+  void add_history(Seq, std::string) override { unexpected(); }
   void read_newest(std::size_t, std::size_t, Filter,
                    std::function<void(std::vector<Published>)>) override {
     unexpected();
