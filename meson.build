@@ -62,6 +62,7 @@ libraries = [
   dependency('tomlplusplus'),
   dependency('yaml-cpp'),
   cpp.find_library('cctz', has_headers: 'cctz/time_zone.h'),
+  cpp.find_library('wslay', has_headers: 'wslay/wslay.h'),
   dependency('CLI11'),
   dependency('threads'),
   llhttp_dep,

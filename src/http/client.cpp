@@ -8,12 +8,10 @@
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "io/watch.hpp"
+#include "http/curl_multi.hpp"
 
 namespace kite {
 namespace {
-
-using Easy = std::unique_ptr<CURL, decltype(&curl_easy_cleanup)>;
 
 /// These can follow a connection too: libcurl makes a new one when a reused one turns out to be
 /// dead.
@@ -30,41 +28,27 @@ bool is_failure_to_connect(CURLcode code) {
   }
 }
 
-/// Runs libcurl's transfers on the loop.
-class Multi : Pinned {
+/// The connections and handles that a loop's requests share.
+class Pool : Pinned {
  public:
-  explicit Multi(Loop& loop)
-      : loop_(loop),
-        timer_(loop.timer([this] { act(CURL_SOCKET_TIMEOUT, 0); })),
-        sockets_(loop, std::bind_front(&Multi::on_ready, this)) {
-    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) throw Error("cannot start libcurl");
-    multi_ = curl_multi_init();
-    if (multi_ == nullptr) throw Error("cannot start libcurl");
-    curl_multi_setopt(multi_, CURLMOPT_SOCKETFUNCTION, on_socket);
-    curl_multi_setopt(multi_, CURLMOPT_SOCKETDATA, this);
-    curl_multi_setopt(multi_, CURLMOPT_TIMERFUNCTION, on_timeout_change);
-    curl_multi_setopt(multi_, CURLMOPT_TIMERDATA, this);
+  explicit Pool(Loop& loop) : multi_(loop, finish) {
     // By default the pool shrinks with the number of transfers, and drops reusable connections.
-    curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, kMaxIdleConnections);
+    curl_multi_setopt(get(), CURLMOPT_MAXCONNECTS, kMaxIdleConnections);
   }
 
-  ~Multi() {
-    spare_.clear();
-    curl_multi_cleanup(multi_);
-  }
-
-  CURLM* get() const { return multi_; }
+  CURLM* get() const { return multi_.get(); }
 
   /// A handle is used again only for the same URL, since a reset may leave credentials in it.
-  Easy take_handle(const std::string& url) {
+  CurlEasy take_handle(const std::string& url) {
     auto spare = spare_.extract(url);
-    Easy easy = spare ? std::move(spare.mapped()) : Easy(curl_easy_init(), curl_easy_cleanup);
+    CurlEasy easy =
+        spare ? std::move(spare.mapped()) : CurlEasy(curl_easy_init(), curl_easy_cleanup);
     if (!easy) throw Error("cannot start an HTTP request");
     return easy;
   }
 
-  void give_back(std::string url, Easy easy) {
-    curl_multi_remove_handle(multi_, easy.get());
+  void give_back(std::string url, CurlEasy easy) {
+    curl_multi_remove_handle(get(), easy.get());
     curl_easy_reset(easy.get());
     if (spare_.size() == kMaxSpareHandles) spare_.clear();
     spare_.emplace(std::move(url), std::move(easy));
@@ -74,52 +58,21 @@ class Multi : Pinned {
   static constexpr long kMaxIdleConnections = 256;
   static constexpr std::size_t kMaxSpareHandles = 64;
 
-  static int on_socket(CURL* /*easy*/, curl_socket_t socket, int what, void* self, void* /*data*/) {
-    auto& multi = *static_cast<Multi*>(self);
-    multi.loop_.guard([&] { multi.watch(socket, what); });
-    return 0;
-  }
+  static void finish(CURL* easy, CURLcode result);
 
-  static int on_timeout_change(CURLM* /*multi*/, long millis, void* self) {
-    Timer& timer = *static_cast<Multi*>(self)->timer_;
-    if (millis < 0) {
-      timer.stop();
-    } else {
-      timer.start(Millis(millis));
-    }
-    return 0;
-  }
-
-  void watch(curl_socket_t socket, int what) {
-    if (what == CURL_POLL_REMOVE) {
-      sockets_.forget(socket);
-    } else {
-      sockets_.want(socket, {(what & CURL_POLL_IN) != 0, (what & CURL_POLL_OUT) != 0});
-    }
-  }
-
-  void on_ready(curl_socket_t socket, Readiness ready) {
-    act(socket, (ready.readable ? CURL_CSELECT_IN : 0) | (ready.writable ? CURL_CSELECT_OUT : 0));
-  }
-
-  void act(curl_socket_t socket, int events);
-
-  Loop& loop_;
-  std::unique_ptr<Timer> timer_;
-  FdSetWatch sockets_;
-  std::multimap<std::string, Easy> spare_;
-  CURLM* multi_ = nullptr;
+  CurlMulti multi_;
+  std::multimap<std::string, CurlEasy> spare_;
 };
 
 }  // namespace
 
 class HttpCall::Transfer : Pinned {
  public:
-  Transfer(Multi& multi, HttpRequest request, std::function<void(HttpAnswer)> done)
-      : multi_(multi),
+  Transfer(Pool& pool, HttpRequest request, std::function<void(HttpAnswer)> done)
+      : pool_(pool),
         request_(std::move(request)),
         done_(std::move(done)),
-        easy_(multi.take_handle(request_.url.text)) {
+        easy_(pool.take_handle(request_.url.text)) {
     set(CURLOPT_PRIVATE, this);
     set(CURLOPT_URL, request_.url.text.c_str());
     set(CURLOPT_NOSIGNAL, 1L);
@@ -150,16 +103,16 @@ class HttpCall::Transfer : Pinned {
       add_header(line.assign(name).append(safe.empty() ? ";" : ": ").append(safe));
     }
     set(CURLOPT_HTTPHEADER, headers_.get());
-    if (curl_multi_add_handle(multi_.get(), easy_.get()) != CURLM_OK) {
+    if (curl_multi_add_handle(pool_.get(), easy_.get()) != CURLM_OK) {
       throw Error("cannot start an HTTP request");
     }
   }
 
-  ~Transfer() { multi_.give_back(std::move(request_.url.text), std::move(easy_)); }
+  ~Transfer() { pool_.give_back(std::move(request_.url.text), std::move(easy_)); }
 
   /// Once it has come it stands, whatever becomes of the answer's body.
   int status() const {
-    const auto code = static_cast<int>(info<long>(CURLINFO_RESPONSE_CODE));
+    const auto code = static_cast<int>(info_of<long>(easy_, CURLINFO_RESPONSE_CODE));
     return code >= 200 ? code : 0;
   }
 
@@ -167,7 +120,7 @@ class HttpCall::Transfer : Pinned {
     answer_.status = status();
     if (answer_.status != 0) {
       if (!answer_.ok() || !answer_.body.empty()) collect_headers();
-      if (const auto seconds = info<curl_off_t>(CURLINFO_RETRY_AFTER); seconds > 0) {
+      if (const auto seconds = info_of<curl_off_t>(easy_, CURLINFO_RETRY_AFTER); seconds > 0) {
         answer_.retry_after = std::chrono::seconds(std::min<curl_off_t>(seconds, INT32_MAX));
       }
     } else {
@@ -187,15 +140,7 @@ class HttpCall::Transfer : Pinned {
  private:
   template <typename Value>
   void set(CURLoption option, Value value) {
-    const CURLcode code = curl_easy_setopt(easy_.get(), option, value);
-    if (code != CURLE_OK) throw Error("cannot set up a request: {}", curl_easy_strerror(code));
-  }
-
-  template <typename Value>
-  Value info(CURLINFO what) const {
-    Value value{};
-    curl_easy_getinfo(easy_.get(), what, &value);
-    return value;
+    set_option(easy_, option, value);
   }
 
   void collect_headers() {
@@ -229,7 +174,7 @@ class HttpCall::Transfer : Pinned {
     return count;
   }
 
-  Multi& multi_;
+  Pool& pool_;
   HttpRequest request_;
   std::function<void(HttpAnswer)> done_;
   HttpAnswer answer_;
@@ -237,22 +182,18 @@ class HttpCall::Transfer : Pinned {
   std::array<char, CURL_ERROR_SIZE> error_{};
   std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers_{nullptr,
                                                                        curl_slist_free_all};
-  Easy easy_;
+  CurlEasy easy_;
 };
 
-void Multi::act(curl_socket_t socket, int events) {
-  int count = 0;
-  curl_multi_socket_action(multi_, socket, events, &count);
-  while (const CURLMsg* message = curl_multi_info_read(multi_, &count)) {
-    void* transfer = nullptr;
-    curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
-    static_cast<HttpCall::Transfer*>(transfer)->finish(message->data.result);
-  }
+void Pool::finish(CURL* easy, CURLcode result) {
+  void* transfer = nullptr;
+  curl_easy_getinfo(easy, CURLINFO_PRIVATE, &transfer);
+  static_cast<HttpCall::Transfer*>(transfer)->finish(result);
 }
 
 HttpCall::HttpCall(Loop& loop, HttpRequest request, std::function<void(HttpAnswer)> done)
     : transfer_(
-          std::make_unique<Transfer>(loop.service<Multi>(), std::move(request), std::move(done))) {}
+          std::make_unique<Transfer>(loop.service<Pool>(), std::move(request), std::move(done))) {}
 
 HttpCall::~HttpCall() = default;
 

@@ -1,32 +1,12 @@
 #include "http/lws_socket.hpp"
 
-#include <fmt/format.h>
-
-#include "base/limits.hpp"
+#include <utility>
 
 namespace kite {
 namespace {
 
-constexpr std::size_t kTailBytes = 4 * kKiB;
-/// The library copies what the kernel does not take, so a large message goes in pieces.
-constexpr std::size_t kFragmentBytes = 60 * kKiB;
 /// So that one fast peer does not keep the loop from the others.
 constexpr int kMaxWritesPerTurn = 64;
-
-void append(WebSocketMessage& message, std::string_view piece, std::size_t max_bytes) {
-  message.size += piece.size();
-  if (message.size <= max_bytes) {
-    message.bytes += piece;
-    return;
-  }
-  if (message.tail.empty()) {
-    message.tail =
-        message.bytes.substr(message.bytes.size() - std::min(message.bytes.size(), kTailBytes));
-    std::string(message.bytes, 0, kOversizedSampleBytes).swap(message.bytes);
-  }
-  message.tail += piece;
-  message.tail.erase(0, message.tail.size() - std::min(message.tail.size(), kTailBytes));
-}
 
 bool write_frame(lws* connection, std::string_view payload, int kind) {
   std::string frame(LWS_PRE, '\0');
@@ -37,26 +17,32 @@ bool write_frame(lws* connection, std::string_view payload, int kind) {
 
 }  // namespace
 
-LwsSocket::LwsSocket(Loop& loop, std::size_t max_message_bytes, Listener& listener)
+LwsSocket::LwsSocket(Loop& loop, Fd socket, const std::string& request,
+                     std::size_t max_message_bytes, Listener& listener)
     : context_(loop.service<LwsContext>()),
       listener_(listener),
       end_timer_(loop.timer([this] { ended(); })),
-      max_message_bytes_(max_message_bytes),
       flow_timer_(loop.timer([this] {
         if (opened_ && connection_ != nullptr) lws_rx_flow_control(connection_, paused_ ? 0 : 1);
       })),
-      close_timer_(loop.timer([this] { send_close_frame(); })) {}
+      close_timer_(loop.timer([this] { send_close_frame(); })),
+      message_(max_message_bytes) {
+  connection_ = context_.adopt(std::move(socket), request, *this);
+  if (connection_ == nullptr) end_timer_->start(Millis(0));
+}
+
+LwsSocket::~LwsSocket() {
+  if (connection_ != nullptr) context_.abandon(connection_);
+}
 
 void LwsSocket::send_shared(std::shared_ptr<const std::string> text) {
-  unsent_bytes_ += text->size();
-  outbox_.push_back(std::move(text));
+  outbox_.add(std::move(text));
   want_to_write();
 }
 
 void LwsSocket::send_latest(std::string text) {
-  const bool has_asked = !std::exchange(latest_, std::move(text)).empty();
   // Asking again would cost a system call for each event of a batch.
-  if (!has_asked) want_to_write();
+  if (!outbox_.replace_latest(std::move(text))) want_to_write();
 }
 
 void LwsSocket::ping() {
@@ -76,36 +62,21 @@ void LwsSocket::close(int code) {
   want_to_write();
 }
 
-void LwsSocket::drop_connection() {
-  if (connection_ != nullptr) context_.abandon(std::exchange(connection_, nullptr));
-}
+void LwsSocket::ended() { listener_.on_closed(peer_close_.code, std::string(peer_close_.reason)); }
 
-void LwsSocket::ended() {
-  listener_.on_closed(peer_close_code_,
-                      reason_.empty() ? "the connection was closed" : std::string(reason_));
-}
-
-bool LwsSocket::handle(lws* connection, lws_callback_reasons reason, void* /*user*/, void* in,
-                       std::size_t length) {
+bool LwsSocket::handle(lws* connection, lws_callback_reasons reason, void* in, std::size_t length) {
   const std::string_view bytes(static_cast<const char*>(in), in == nullptr ? 0 : length);
   switch (reason) {
     case LWS_CALLBACK_ESTABLISHED:
-    case LWS_CALLBACK_CLIENT_ESTABLISHED:
       opened_ = true;
-      reason_.clear();
-      if (!latest_.empty()) want_to_write();
+      if (!outbox_.empty()) want_to_write();
       listener_.on_open();
       return true;
-    case LWS_CALLBACK_RECEIVE:
-    case LWS_CALLBACK_CLIENT_RECEIVE: receive(connection, bytes); return true;
-    case LWS_CALLBACK_RECEIVE_PONG:
-    case LWS_CALLBACK_CLIENT_RECEIVE_PONG: listener_.on_activity(); return true;
-    case LWS_CALLBACK_SERVER_WRITEABLE:
-    case LWS_CALLBACK_CLIENT_WRITEABLE: return write_some(connection);
-    case LWS_CALLBACK_WS_PEER_INITIATED_CLOSE: note_close_frame(bytes); return true;
-    case LWS_CALLBACK_CLIENT_CONNECTION_ERROR:
+    case LWS_CALLBACK_RECEIVE: receive(connection, bytes); return true;
+    case LWS_CALLBACK_RECEIVE_PONG: listener_.on_activity(); return true;
+    case LWS_CALLBACK_SERVER_WRITEABLE: return write_some(connection);
+    case LWS_CALLBACK_WS_PEER_INITIATED_CLOSE: peer_close_ = PeerClose::read(bytes); return true;
     case LWS_CALLBACK_CLOSED:
-    case LWS_CALLBACK_CLIENT_CLOSED:
     case LWS_CALLBACK_WSI_DESTROY:
       lws_set_opaque_user_data(connection, nullptr);
       connection_ = nullptr;
@@ -115,19 +86,11 @@ bool LwsSocket::handle(lws* connection, lws_callback_reasons reason, void* /*use
   }
 }
 
-void LwsSocket::note_close_frame(std::string_view payload) {
-  if (payload.size() < 2) return;
-  peer_close_code_ =
-      static_cast<unsigned char>(payload[0]) * 256 + static_cast<unsigned char>(payload[1]);
-  reason_ = fmt::format("the other side closed the connection with code {}{}{}", peer_close_code_,
-                        payload.size() > 2 ? ": " : "", payload.substr(2));
-}
-
 void LwsSocket::receive(lws* connection, std::string_view piece) {
   listener_.on_activity();
-  append(message_, piece, max_message_bytes_);
+  message_.append(piece);
   if (lws_is_final_fragment(connection) != 0 && lws_remaining_packet_payload(connection) == 0) {
-    listener_.on_message(std::exchange(message_, {}));
+    listener_.on_message(message_.take());
   }
 }
 
@@ -136,22 +99,17 @@ void LwsSocket::want_to_write() const {
 }
 
 bool LwsSocket::write_fragment(lws* connection) {
-  const std::string& text = *outbox_.front();
-  const std::string_view piece = std::string_view(text).substr(written_bytes_, kFragmentBytes);
-  const bool is_last = written_bytes_ + piece.size() == text.size();
-  if (!write_frame(connection, piece,
-                   lws_write_ws_flags(LWS_WRITE_TEXT, written_bytes_ == 0, is_last)))
+  const auto [bytes, is_first, is_last] = outbox_.front();
+  if (!write_frame(connection, bytes, lws_write_ws_flags(LWS_WRITE_TEXT, is_first, is_last))) {
     return false;
-  unsent_bytes_ -= piece.size();
-  written_bytes_ = is_last ? 0 : written_bytes_ + piece.size();
-  if (is_last) outbox_.pop_front();
+  }
+  outbox_.pop();
   return true;
 }
 
 bool LwsSocket::write_some(lws* connection) {
   for (int writes = 0; writes < kMaxWritesPerTurn && lws_partial_buffered(connection) == 0;
        ++writes) {
-    if (outbox_.empty() && !latest_.empty()) send(std::exchange(latest_, {}));
     if (outbox_.empty()) listener_.on_drained();
     if (!outbox_.empty()) {
       if (!write_fragment(connection)) return false;

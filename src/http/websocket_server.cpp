@@ -11,23 +11,6 @@ namespace {
 
 constexpr std::size_t kKeyBytes = 16;
 
-class Accepted final : public LwsSocket {
- public:
-  Accepted(Loop& loop, Fd socket, const std::string& key, std::size_t max_message_bytes,
-           Listener& listener)
-      : LwsSocket(loop, max_message_bytes, listener) {
-    // The library is given a request of our own making, so that it never parses a stranger's.
-    connection_ = context_.adopt(
-        std::move(socket),
-        fmt::format(
-            "GET /ws HTTP/1.1\r\nHost: kite\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
-            "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: {}\r\n\r\n",
-            key),
-        *this);
-    if (connection_ == nullptr) end_timer_->start(Millis(0));
-  }
-};
-
 }  // namespace
 
 std::optional<ServerResponse> refusal_of_upgrade(const ServerRequest& request) {
@@ -47,9 +30,13 @@ std::optional<ServerResponse> refusal_of_upgrade(const ServerRequest& request) {
 std::unique_ptr<WebSocket> accept_websocket(Loop& loop, const ServerRequest& request,
                                             Responder& responder, std::size_t max_message_bytes,
                                             WebSocket::Listener& listener) {
-  return std::make_unique<Accepted>(loop, responder.take_socket(),
-                                    std::string(find_header(request.headers, "sec-websocket-key")),
-                                    max_message_bytes, listener);
+  // The library is given a request of our own making, so that it never parses a stranger's.
+  const std::string own_request = fmt::format(
+      "GET /ws HTTP/1.1\r\nHost: kite\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+      "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: {}\r\n\r\n",
+      find_header(request.headers, "sec-websocket-key"));
+  return std::make_unique<LwsSocket>(loop, responder.take_socket(), own_request, max_message_bytes,
+                                     listener);
 }
 
 }  // namespace kite
