@@ -36,6 +36,7 @@ if cpp.has_header('doctest/doctest.h', required: get_option('tests'))
     'unit/queue_test.cpp',
     'unit/relay_test.cpp',
     'unit/text_test.cpp',
+    'unit/websocket_test.cpp',
     cpp_args: '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',
     dependencies: kite_dep,
     link_whole: simulation,

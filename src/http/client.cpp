@@ -180,8 +180,7 @@ class HttpCall::Transfer : Pinned {
   HttpAnswer answer_;
   bool has_connected_ = false;
   std::array<char, CURL_ERROR_SIZE> error_{};
-  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers_{nullptr,
-                                                                       curl_slist_free_all};
+  CurlList headers_{nullptr, curl_slist_free_all};
   CurlEasy easy_;
 };
 

@@ -11,6 +11,7 @@
 namespace kite {
 
 using CurlEasy = std::unique_ptr<CURL, decltype(&curl_easy_cleanup)>;
+using CurlList = std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)>;
 
 template <typename Value>
 void set_option(const CurlEasy& easy, CURLoption option, Value value) {

@@ -3,8 +3,10 @@
 #include <openssl/ssl.h>
 
 #include <memory>
+#include <new>
 #include <utility>
 
+#include "base/crypto.hpp"
 #include "base/environment.hpp"
 #include "io/address.hpp"
 
@@ -35,6 +37,12 @@ class TrustedRoots : Pinned {
   std::unique_ptr<X509_STORE, decltype(&X509_STORE_free)> store_{X509_STORE_new(), X509_STORE_free};
 };
 
+CurlList list_of(const std::string& entry) {
+  CurlList list(curl_slist_append(nullptr, entry.c_str()), curl_slist_free_all);
+  if (!list) throw std::bad_alloc();
+  return list;
+}
+
 }  // namespace
 
 Link::Link(Loop& loop, LinkRoute route, const std::string& address, Listener listener)
@@ -55,8 +63,7 @@ Link::Link(Loop& loop, LinkRoute route, const std::string& address, Listener lis
     route_through_proxy(*route_.proxy, address);
   } else {
     set_option(easy_, CURLOPT_PROXY, "");
-    const std::string rule = "::" + join_host_port(address, url.port);
-    connect_to_.reset(curl_slist_append(nullptr, rule.c_str()));
+    connect_to_ = list_of("::" + join_host_port(address, url.port));
     set_option(easy_, CURLOPT_CONNECT_TO, connect_to_.get());
   }
   if (url.secure()) require_tls();
@@ -76,9 +83,9 @@ void Link::route_through_proxy(const Url& proxy, const std::string& address) {
   set_option(easy_, CURLOPT_HTTPPROXYTUNNEL, 1L);
   set_option(easy_, CURLOPT_USERAGENT, "kite");
   if (proxy.credentials.empty()) return;
-  const std::size_t colon = proxy.credentials.find(':');
-  set_option(easy_, CURLOPT_PROXYUSERNAME, proxy.credentials.substr(0, colon).c_str());
-  set_option(easy_, CURLOPT_PROXYPASSWORD, proxy.credentials.substr(colon + 1).c_str());
+  // As a header, because libcurl would percent-decode the password a second time.
+  proxy_headers_ = list_of("Proxy-Authorization: Basic " + to_base64(proxy.credentials));
+  set_option(easy_, CURLOPT_PROXYHEADER, proxy_headers_.get());
 }
 
 void Link::require_tls() {

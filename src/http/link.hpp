@@ -52,8 +52,8 @@ class Link : Pinned {
   LinkRoute route_;
   Listener listener_;
   std::array<char, CURL_ERROR_SIZE> error_{};
-  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> connect_to_{nullptr,
-                                                                          curl_slist_free_all};
+  CurlList connect_to_{nullptr, curl_slist_free_all};
+  CurlList proxy_headers_{nullptr, curl_slist_free_all};
   /// Not shared with requests, because libcurl takes the link for an idle connection of its pool.
   CurlMulti multi_;
   CurlEasy easy_{curl_easy_init(), curl_easy_cleanup};

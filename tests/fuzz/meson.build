@@ -9,6 +9,7 @@ fuzz_targets = [
   'mcp',
   'signatures',
   'triggers',
+  'websocket',
   'yaml',
 ]
 
