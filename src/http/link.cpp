@@ -104,8 +104,11 @@ void Link::on_dialled(CURLcode result) {
 }
 
 std::string Link::reason_for(CURLcode result) const {
-  if (result == CURLE_COULDNT_CONNECT || result == CURLE_OPERATION_TIMEDOUT) return {};
-  if (route_.proxy && info_of<long>(easy_, CURLINFO_HTTP_CONNECTCODE) / 100 != 2) {
+  const auto tunnel_status = info_of<long>(easy_, CURLINFO_HTTP_CONNECTCODE);
+  // Newer versions of libcurl give a proxy's refusal the same code as no connection.
+  if (tunnel_status == 0 && (result == CURLE_COULDNT_CONNECT || result == CURLE_OPERATION_TIMEDOUT))
+    return {};
+  if (route_.proxy && tunnel_status / 100 != 2) {
     return fmt::format("the proxy {} refused the tunnel", route_.proxy->authority());
   }
   const char* detail = error_[0] != '\0' ? error_.data() : curl_easy_strerror(result);
