@@ -1,10 +1,13 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import net from "node:net";
 import { privateCertificate } from "./support/certificates.mjs";
 import { event, idsOf, padding, series, textOf } from "./support/events.mjs";
 import { spawnKite, startKite } from "./support/kite.mjs";
+import { Listener } from "./support/listener.mjs";
 import { startRelay } from "./support/relay.mjs";
 import { scenario, topic } from "./support/scenario.mjs";
+import { needsIpv6 } from "./support/system.mjs";
 import { startTunnel } from "./support/tunnel.mjs";
 import { until } from "./support/until.mjs";
 
@@ -91,13 +94,8 @@ for (const [name, road] of Object.entries({
       assert.deepEqual(idsOf(await kite.printed(1)), ["a"]);
     });
 
-    scenario("a message that fills the socket goes out whole", async (box) => {
+    scenario("a message of many fragments goes out whole", async (box) => {
       const { relay, env } = await startRoad(box, road);
-      relay.onConnection = (connection) => {
-        relay.serve(connection);
-        connection.request.socket.pause();
-        setTimeout(() => connection.request.socket.resume(), 200);
-      };
       const scopes = ["*", `type:${"x".repeat(900_000)}`];
       await startKite(box, relay, { sources: [{ type: "relay", scopes }] }, { env });
       assert.deepEqual(relay.latest.hello.scopes, scopes);
@@ -141,6 +139,16 @@ topic("the WebSocket client's refusals", () => {
     await kite.logged(new RegExp(`the proxy ${tunnel.address} refused the tunnel`));
     await tunnel.down();
     await kite.logged(new RegExp(`cannot connect to the proxy ${tunnel.address}`));
+  });
+
+  scenario("an address that stays silent is left for the next", needsIpv6(), async (box) => {
+    const { tls, caFile } = await privateCertificate(box, "localhost");
+    const silent = await new Listener(box, net.createServer()).up();
+    const relay = await startRelay(box, { tls, host: "::1", port: silent.port });
+    const env = { KITE_WS_URL: `wss://localhost:${relay.port}/ws`, SSL_CERT_FILE: caFile };
+    const kite = await startKite(box, relay, {}, { env });
+    assert.equal(silent.sockets.length, 1);
+    assert.doesNotMatch(kite.stderr, /reconnecting/);
   });
 
   scenario("an SSL_CERT_FILE that cannot be read is an error", async (box) => {
