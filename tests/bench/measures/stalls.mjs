@@ -10,13 +10,15 @@ import { post, webhookAt } from "../webhooks.mjs";
 const INTERVAL_MS = 10;
 // Webhooks go on for this long after an operation, to catch what it leaves behind, such as a checkpoint.
 const AFTERMATH_MS = 1000;
-const POLL_MS = 250;
+// Further webhooks wait here, with their clocks running. In kite's listen queue they would meet TCP's back-off.
+const MAX_CONNECTIONS = 64;
+const POLL_MS = 1000;
 // Cancelling is slow, so it gets only a part of the backlog.
 const CANCELLED_SHARE = 0.1;
 const LONGEST_ANSWER = { atMost: 250 };
 
 // Each series runs in order on its own copy of the queue. An operation may go on after its answer, so it counts as
-// over only when `until` finds the backlog in the state that it should leave.
+// over only when the queue's counts show that it has reached the whole backlog.
 const SERIES = {
   "stall-reads": ({ command, kite }) => ({
     "no operation": () => sleep(AFTERMATH_MS),
@@ -27,27 +29,28 @@ const SERIES = {
     "queue backup": () => command("backup", join(kite.queue, "backup.db")),
   }),
 
-  "stall-rename": ({ command, useSinks, until }) => ({
+  "stall-rename": ({ command, useSinks, untilAll }) => ({
     "queue pause": () => command("pause", "--sink", "default"),
     "queue resume": () => command("resume", "--sink", "default"),
     "a reload that changes the sink": () => useSinks("default"),
-    "a reload that renames the sink": () => useSinks("renamed").then(() => until("status:failed")),
-    "queue replay --to": () => command("replay", "--sink", "default", "--to", "renamed").then(() => until("sink:renamed status:ready")),
+    "a reload that renames the sink": () => useSinks("renamed").then(() => untilAll("failed", "default")),
+    "queue replay --to": () =>
+      command("replay", "--sink", "default", "--to", "renamed").then(() => untilAll("ready", "renamed")),
   }),
 
-  "stall-remove": ({ command, useSinks, until }) => ({
+  "stall-remove": ({ command, useSinks, untilAll }) => ({
     "a reload that adds a sink": () => useSinks("default", "other"),
-    "a reload that removes the sink": () => useSinks("other").then(() => until("status:failed")),
+    "a reload that removes the sink": () => useSinks("other").then(() => untilAll("failed", "default")),
     "a reload that restores the sink": () => useSinks("default", "other"),
-    "queue replay": () => command("replay").then(() => until("status:ready")),
+    "queue replay": () => command("replay").then(() => untilAll("ready", "default")),
   }),
 
-  "stall-flush": ({ command, until, backlog }) => {
+  "stall-flush": ({ command, until, backlog, sent }) => {
     const cancelled = Math.ceil(backlog * CANCELLED_SHARE);
     return {
       [`queue cancel of ${whole(cancelled)} events`]: () =>
-        command("cancel", "--search", `seq:..${cancelled}`).then(() => until("status:filtered", cancelled)),
-      "queue flush --force": () => command("flush", "0s", "--force").then(() => until("", 0)),
+        command("cancel", "--search", `seq:..${cancelled}`).then(() => until(({ statuses }) => statuses.filtered >= cancelled)),
+      "queue flush --force": () => command("flush", "0s", "--force").then(() => until(({ total }) => total <= sent())),
     };
   },
 };
@@ -60,18 +63,16 @@ function controlsOf(run, options, kite) {
   const command = (...args) => queueCommand(run, options, kite, args);
   const useSinks = (...sinks) =>
     kite.reload({ sink: undefined, sinks: sinks.map((name) => ({ type: "socket", name, path: `${name}.sock` })) });
-  /** Waits until `expected` events of the backlog match a search. */
-  const until = async (search, expected = backlog) => {
-    while ((await command("list", "--count", "--search", `seq:..${backlog} ${search}`)).count !== expected) {
-      await sleep(POLL_MS, undefined, { signal: run.signal });
-    }
+  const until = async (isShownBy) => {
+    while (!isShownBy(await command("stats"))) await sleep(POLL_MS, undefined, { signal: run.signal });
   };
-  return { kite, backlog, command, useSinks, until };
+  const untilAll = (status, sink) => until(({ sinks }) => sinks.find(({ name }) => name === sink)?.[status] >= backlog);
+  return { kite, backlog, command, useSinks, until, untilAll };
 }
 
 /** The pace does not wait for kite, so a stall counts against every webhook that it holds up. */
 async function answersDuring(run, address, nextWebhook, operation) {
-  const agent = new Agent({ keepAlive: true });
+  const agent = new Agent({ keepAlive: true, maxSockets: MAX_CONNECTIONS });
   const answers = [];
   const send = () => {
     const sentAt = performance.now();
@@ -96,11 +97,12 @@ async function answersDuring(run, address, nextWebhook, operation) {
 
 async function measureSeries(run, queue, series, { options, report }) {
   const kite = await startKiteWithHook(run, options, { queue });
+  let sent = 0;
   // With a number of the backlog's, a webhook could be taken for a redelivery.
-  let last = options.large;
-  const nextWebhook = () => webhookAt(++last);
+  const nextWebhook = () => webhookAt(options.large + ++sent);
+  const operations = series({ ...controlsOf(run, options, kite), sent: () => sent });
 
-  for (const [title, operation] of Object.entries(series(controlsOf(run, options, kite)))) {
+  for (const [title, operation] of Object.entries(operations)) {
     const { seconds, answers } = await answersDuring(run, kite.address, nextWebhook, operation);
     const longest = answers.reduce((most, { ms }) => Math.max(most, ms), 0);
     report.figure(`Longest answer to a webhook during ${title}`, longest, "ms", LONGEST_ANSWER);
