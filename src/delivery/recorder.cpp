@@ -5,6 +5,8 @@ namespace {
 
 /// A timer does not run while the machine sleeps, but holds do.
 constexpr Millis kMaxSleep = std::chrono::minutes(10);
+/// With this many verdicts to store, the lane will soon have to wait for the commit.
+constexpr std::size_t kHurryFrom = 128;
 
 }  // namespace
 
@@ -82,6 +84,8 @@ void Recorder::flush(const std::string& trouble) {
   for (const DeliveryUpdate& update : updates_) {
     if (update.leaves_lane()) ended.push_back(update.seq);
   }
+  const bool is_unhurried =
+      !passes && !policy_.budget && !policy_.sync_each_verdict && updates_.size() < kHurryFrom;
   for (RateUse& use : uses_) {
     if (use.age) use.age = clock_.uptime() - *use.age;
   }
@@ -90,7 +94,7 @@ void Recorder::flush(const std::string& trouble) {
       {std::exchange(uses_, {}), std::exchange(updates_, {}), trouble,
        passes ? policy_.gates : nullptr, std::exchange(runs_, {}), is_first, policy_.emits,
        policy_.budget, std::exchange(spending_, {}), std::exchange(refunded_runs_, {}),
-       std::exchange(asks_permit_for_, std::nullopt)},
+       std::exchange(asks_permit_for_, std::nullopt), is_unhurried},
       [this, ended = std::move(ended)](const Recorded& answer) { recorded(ended, answer); });
 }
 

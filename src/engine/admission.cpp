@@ -1,6 +1,5 @@
 #include "engine/admission.hpp"
 
-#include "event/identity.hpp"
 #include "queue/appender.hpp"
 #include "queue/deliveries.hpp"
 #include "queue/events.hpp"
@@ -54,7 +53,7 @@ class Admission {
     record.seq = appender_.next_seq();
     record.received_at = now_;
     record.arrived_at = steady_now_;
-    const queue::Appender::Entry entry{incoming.identity, incoming.compressed};
+    const queue::Appender::Entry& entry = incoming.entry;
     const auto& key = incoming.passage->dedup_key;
     Reason duplicate = key ? rules_.pipeline->dedup->judge(*key, record, memory_) : Reason();
     if (!duplicate.empty()) {
@@ -77,8 +76,8 @@ class Admission {
 
   std::optional<Seq> find_same(const Incoming& incoming) {
     const Event& event = *incoming.event;
-    auto seq = queue::find_same(queue_, incoming.identity);
-    if (seq || id_scope_of(event).empty()) return seq;
+    auto seq = queue::find_same(queue_, incoming.entry.identity);
+    if (seq || incoming.entry.id_scope.empty()) return seq;
     seq = queue::find_same(queue_, queue::Digest::of_identity(event.source(), event.id()));
     if (!seq) return std::nullopt;
     appender_.flush();

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "queue/deliveries.hpp"
 #include "queue/events.hpp"
+#include "queue/sinks.hpp"
 
 namespace kite {
 namespace {
@@ -114,23 +115,34 @@ void Engine::adopt_rules() {
   std::vector<queue::SinkEntry> entries;
   for (const auto& [name, setting] : manifest_.sinks())
     entries.push_back({name, (*setting)["type"].text()});
-  storage_.write([entries](queue::Queue& queue) { return queue::release_retyped(queue, entries); },
-                 [this](bool any) {
-                   if (any) wake_lanes(1);
-                 });
   storage_.write(
-      [entries, now = loop_.now()](queue::Queue& queue) {
-        return queue::register_sinks(queue, entries, now);
+      [entries](queue::Queue& queue) {
+        const bool any_released = queue::release_retyped(queue, entries);
+        queue::register_sinks(queue, entries);
+        return any_released;
       },
-      [this](const std::vector<queue::Orphans>& all) {
-        for (const auto& [sink, count, settled_seqs] : all) {
+      [this](bool any_released) {
+        if (any_released) wake_lanes(1);
+      });
+  bury_orphans();
+  enricher_.use(pipeline_);
+}
+
+void Engine::bury_orphans() {
+  storage_.write(
+      [now = loop_.now()](queue::Queue& queue) { return queue::orphan_page(queue, now); },
+      [this](const std::optional<queue::Orphans>& page) {
+        if (!page) return;
+        for (const Seq seq : page->settled) tell_sources(seq);
+        orphans_[page->sink] += page->count;
+        if (page->is_last) {
           log::warn(
               "sink {} is no longer in the manifest: {} that waited for it became dead letters",
-              sink, plural(count, "event"));
-          for (const Seq seq : settled_seqs) tell_sources(seq);
+              page->sink, plural(orphans_.extract(page->sink).mapped(), "event"));
         }
+        intake_.retry();
+        bury_orphans();
       });
-  enricher_.use(pipeline_);
 }
 
 void Engine::change_over(const Manifest& next) {
@@ -176,7 +188,8 @@ void Engine::admitted(const Admitted& batch, const Batch& arrivals) {
   }
   if (batch.removed_for_disk > 0) counters_.add("removed_for_disk", batch.removed_for_disk);
   counters_.add("received", arrivals.size());
-  std::optional<Seq> lowest_ready;
+  std::optional<Seq> lowest_revived;
+  std::map<std::string_view, Seq> lowest_for_sink;
   bool any_pending = false;
   auto next_receipt = batch.receipts.begin();
   for (const Incoming& incoming : arrivals) {
@@ -190,14 +203,20 @@ void Engine::admitted(const Admitted& batch, const Batch& arrivals) {
       counters_.add("redelivered");
     } else if (is_settled(receipt.status)) {
       counters_.add(name_of(receipt.status));
+    } else if (receipt.status == Status::ready && receipt.kind == Receipt::Kind::stored) {
+      for (const Target& target : incoming.passage->targets)
+        lowest_for_sink.try_emplace(target.sink, receipt.seq);
     } else if (receipt.status == Status::ready) {
-      lowest_ready = std::min(lowest_ready.value_or(receipt.seq), receipt.seq);
+      lowest_revived = std::min(lowest_revived.value_or(receipt.seq), receipt.seq);
     } else {
       any_pending = true;
     }
     if (incoming.arrival.on_stored) incoming.arrival.on_stored(receipt);
   }
-  if (lowest_ready) wake_lanes(*lowest_ready);
+  if (lowest_revived) wake_lanes(*lowest_revived);
+  for (const auto& [sink, lowest] : lowest_for_sink) {
+    if (Lane* lane = lanes_.named(sink)) lane->wake(lowest);
+  }
   if (any_pending) enricher_.wake();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -65,6 +66,8 @@ class Engine final : SourceHost, Pinned {
   void open_parts(const Manifest& manifest, const Pipeline& pipeline);
   /// Makes `manifest_` and `pipeline_` the rules. It cannot fail.
   void adopt_rules();
+  /// Goes on, a page for each commit, until nothing waits for a sink that is gone.
+  void bury_orphans();
   void change_over(const Manifest& next);
   void review_soon();
   void review();
@@ -77,6 +80,8 @@ class Engine final : SourceHost, Pinned {
 
   std::string client_id_;
   std::string queue_path_;
+  /// How many of each removed sink have become dead letters so far.
+  std::map<std::string, std::size_t> orphans_;
   queue::Records::Map stored_records_;
   Refusals refusals_;
   Counters counters_;

@@ -1,8 +1,5 @@
 #include "engine/incoming.hpp"
 
-#include "event/identity.hpp"
-#include "queue/payloads.hpp"
-
 namespace kite {
 
 void Incoming::prepare(const std::shared_ptr<const Pipeline>& pipeline) {
@@ -24,10 +21,8 @@ void Incoming::prepare(const std::shared_ptr<const Pipeline>& pipeline) {
   Passage& way = passage.emplace(Record{.event = event, .origin = arrival.origin},
                                  arrival.ignores_subscriptions ? Node::redact : Node::subscribe);
   halt = pipeline->run(way);
-  if (std::exchange(event, way.record.event) != way.record.event) compressed.clear();
-  identity = queue::Digest::of_identity(event->source(), event->id(), id_scope_of(*event));
-  if (halt != Pipeline::Halt::unsubscribed && compressed.empty())
-    compressed = queue::compress_payload(event->bytes());
+  event = way.record.event;
+  if (halt != Pipeline::Halt::unsubscribed) entry = queue::Appender::Entry(way.facts);
   // What the rules looked up is of no more use, and is freed fastest by the thread that made it.
   way.facts = Facts(*event);
 }

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "pipeline/pipeline.hpp"
-#include "queue/digest.hpp"
+#include "queue/appender.hpp"
 #include "sources/source.hpp"
 
 namespace kite {
@@ -27,8 +27,7 @@ struct Incoming {
 
   // The rest is for a valid event.
   EventPtr event;
-  queue::Digest identity;
-  std::string compressed;
+  queue::Appender::Entry entry;
   /// As far as it goes without hooks. Dedup is still to be applied.
   std::optional<Passage> passage;
   Pipeline::Halt halt = Pipeline::Halt::finished;

@@ -35,6 +35,7 @@ void Lanes::open(const NamedSetting& sink, SecretFiles& secrets) {
       },
       listener_);
   entry.fingerprint.secrets = reading.texts();
+  by_name_.emplace(entry.lane->name(), entry.lane.get());
   entries_.push_back(std::move(entry));
 }
 
@@ -43,9 +44,7 @@ void Lanes::open_missing(const Manifest& manifest) {
   std::exception_ptr first_failure;
   for (const NamedSetting& sink : manifest.sinks()) {
     try {
-      if (std::none_of(entries_.begin(), entries_.end(),
-                       [&](const Entry& entry) { return entry.lane->name() == sink.name; }))
-        open(sink, manifest.secrets());
+      if (named(sink.name) == nullptr) open(sink, manifest.secrets());
     } catch (const Error&) {
       if (!first_failure) first_failure = std::current_exception();
     }
@@ -63,8 +62,13 @@ std::vector<Lane*> Lanes::outside(const Manifest& manifest) {
 }
 
 void Lanes::close_outside(const Manifest& manifest) {
-  entries_.remove_if(
-      [&](const Entry& entry) { return !manifest.has(manifest.sinks(), entry.fingerprint); });
+  for (const Lane* lane : outside(manifest)) by_name_.erase(lane->name());
+  entries_.remove_if([this](const Entry& entry) { return named(entry.lane->name()) == nullptr; });
+}
+
+Lane* Lanes::named(std::string_view name) const {
+  const auto found = by_name_.find(name);
+  return found == by_name_.end() ? nullptr : found->second;
 }
 
 std::vector<Lane*> Lanes::all() const {

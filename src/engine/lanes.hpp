@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -27,6 +28,8 @@ class Lanes : Pinned {
   void close_outside(const Manifest& manifest);
 
   std::vector<Lane*> all() const;
+  /// Null if there is none.
+  Lane* named(std::string_view name) const;
   /// How many unsettled events keep the sinks busy, without many of them only waiting.
   std::size_t capacity() const;
 
@@ -48,6 +51,7 @@ class Lanes : Pinned {
   Lane::Listener listener_;
   LaneContext context_;
   std::list<Entry> entries_;
+  std::map<std::string_view, Lane*> by_name_;
 };
 
 }  // namespace kite

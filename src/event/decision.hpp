@@ -12,6 +12,8 @@ struct Target {
   std::string sink;
   /// Why this sink does not get it after all, or empty.
   Reason filtered_by;
+
+  Status first_status() const { return filtered_by.empty() ? Status::ready : Status::filtered; }
 };
 
 /// What the pipeline made of an event, which is what the queue stores.

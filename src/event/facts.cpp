@@ -28,20 +28,22 @@ const std::string& Facts::long_type() {
     long_type_ = type;
     std::string action = event_->member("kiteaction").text();
     if (const TypeConvention* convention = convention_of(type); convention != nullptr)
-      action = short_type() == type ? event_->fields()[convention->action_field].text() : "";
+      action = short_type() == type ? data()[convention->action_field].text() : "";
     if (!action.empty()) *long_type_ += "." + action;
   }
   return *long_type_;
 }
 
+const json::Index& Facts::data() { return data_ ? *data_ : data_.emplace(event_->fields()); }
+
 const std::string& Facts::actor() {
   if (!actor_) actor_ = event_->member("kiteactor").string();
-  if (!actor_) actor_ = event_->fields()["sender"]["login"].text();
+  if (!actor_) actor_ = data()["sender"]["login"].text();
   return *actor_;
 }
 
 const std::string& Facts::ref() {
-  if (!ref_) ref_ = event_->fields()["ref"].text();
+  if (!ref_) ref_ = data()["ref"].text();
   return *ref_;
 }
 

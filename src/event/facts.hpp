@@ -39,7 +39,10 @@ class Facts {
   json::View field(std::string_view name, const FieldPath& path);
 
  private:
+  const json::Index& data();
+
   const Event* event_;
+  std::optional<json::Index> data_;
   std::string origin_;
   std::optional<std::string> long_type_;
   std::optional<std::string> actor_;

@@ -162,9 +162,9 @@ void HttpConnection::write_head(const ServerResponse& response, bool has_length)
   if (has_length && response.status != 204) {
     head += fmt::format("content-length: {}\r\n", response.body.size());
   }
-  stream_.write(head +
-                (keep_alive_ ? "connection: keep-alive\r\n\r\n" : "connection: close\r\n\r\n"));
-  if (!parser_.is_head_request()) stream_.write(response.body);
+  head += keep_alive_ ? "connection: keep-alive\r\n\r\n" : "connection: close\r\n\r\n";
+  if (!parser_.is_head_request()) head += response.body;
+  stream_.write_at_once(head);
 }
 
 void HttpConnection::answer(const ServerResponse& response) {

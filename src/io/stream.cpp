@@ -29,6 +29,13 @@ void Stream::write(std::string_view bytes) {
   update_watch();
 }
 
+void Stream::write_at_once(std::string_view bytes) {
+  const ssize_t count =
+      unsent_bytes() == 0 ? send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL) : 0;
+  if (count > 0) bytes.remove_prefix(static_cast<std::size_t>(count));
+  if (!bytes.empty()) write(bytes);
+}
+
 void Stream::send_last() {
   if (unsent_bytes() > 0) send(socket_.get(), &unsent_[sent_], unsent_bytes(), MSG_NOSIGNAL);
 }

@@ -24,6 +24,8 @@ class Stream : Pinned {
   Stream(Loop& loop, Fd socket, Listener listener);
 
   void write(std::string_view bytes);
+  /// The same, but tries the socket first. If that takes it all, `on_drained` is not called.
+  void write_at_once(std::string_view bytes);
   /// Just before closing: sends as much as the socket takes at once, and reports nothing.
   void send_last();
   void set_reading(bool reading);

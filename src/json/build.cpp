@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/utf8.hpp"
@@ -11,8 +12,16 @@
 namespace kite::json {
 
 std::string quote(std::string_view text) {
-  std::string quoted = "\"";
-  while (!text.empty()) {
+  std::string quoted;
+  quoted.reserve(text.size() + 2);
+  quoted += '"';
+  for (;;) {
+    const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+    const auto plain =
+        static_cast<std::size_t>(std::ranges::find_if_not(text, is_plain) - text.begin());
+    quoted += text.substr(0, plain);
+    text.remove_prefix(plain);
+    if (text.empty()) break;
     const std::size_t length = character_length(text);
     const char c = text.front();
     if (length == 0) {
@@ -28,7 +37,8 @@ std::string quote(std::string_view text) {
     }
     text.remove_prefix(length == 0 ? 1 : length);
   }
-  return quoted += '"';
+  quoted += '"';
+  return quoted;
 }
 
 Value::Value(double number) {

@@ -136,11 +136,31 @@ bool View::equals(std::string_view text) const {
   const std::string_view inside = between_quotes(text_);
   // An escape is always longer than what it stands for.
   if (inside.size() < text.size()) return false;
+  // Most keys differ at once.
+  if (!text.empty() && inside.front() != text.front() && inside.front() != '\\') return false;
   return inside.find('\\') == std::string_view::npos ? inside == text : decode(inside) == text;
 }
 
 std::optional<std::uint64_t> View::unsigned_integer() const {
   return parse_unsigned(is(Kind::string) ? between_quotes(text_) : text_);
+}
+
+Index::Index(View value) : value_(value) {
+  members_.reserve(value.is(Kind::object) ? 16 : 0);
+  for (const Child& member : value.members()) {
+    if (members_.size() == kMaxMembers) {
+      members_.clear();
+      return;
+    }
+    members_.push_back(member);
+  }
+}
+
+View Index::operator[](std::string_view key) const {
+  for (auto at = members_.rbegin(); at != members_.rend(); ++at) {
+    if (at->key.equals(key)) return at->value;
+  }
+  return members_.empty() ? value_[key] : View();
 }
 
 Children::Children(std::string_view inside, bool keyed) : rest_(inside), keyed_(keyed) { ++*this; }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace kite::json {
 
@@ -75,6 +76,24 @@ class Children {
   std::string_view rest_;
   bool keyed_ = false;
   Child current_;
+};
+
+/// An object of which several members are wanted. A View would scan all of it for each.
+class Index {
+ public:
+  Index() = default;
+  explicit Index(View value);
+
+  View view() const { return value_; }
+  /// As a View's.
+  View operator[](std::string_view key) const;
+
+ private:
+  static constexpr std::size_t kMaxMembers = 256;
+
+  View value_;
+  /// Empty if there are too many.
+  std::vector<Child> members_;
 };
 
 }  // namespace kite::json

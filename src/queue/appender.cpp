@@ -27,23 +27,22 @@ BulkInsert event_insert(Queue& queue) {
   return {queue, kSql};
 }
 
-}  // namespace
-
 BulkInsert delivery_insert(Queue& queue) {
   static const std::string kSql = BulkInsert::sql_for(
-      "INSERT OR IGNORE INTO deliveries(seq, sink, status, reason, cause, about, updated_at)", 7);
+      "INSERT OR FAIL INTO deliveries(seq, sink, status, reason, cause, about, updated_at)", 7);
   return {queue, kSql};
 }
 
-bool add_deliveries(BulkInsert& deliveries, const Decision& decision, Instant now) {
-  bool any_ready = false;
-  for (const Target& target : decision.targets) {
-    const bool is_ready = target.filtered_by.empty();
-    any_ready = any_ready || is_ready;
-    deliveries.add(decision.record.seq, target.sink, is_ready ? Status::ready : Status::filtered,
-                   target.filtered_by, now);
-  }
-  return any_ready;
+}  // namespace
+
+Appender::Entry::Entry(Facts& facts)
+    : compressed(compress_payload(facts.event().bytes())),
+      id_scope(id_scope_of(facts.event())),
+      hook(clip(facts.hook(), kMaxLabelBytes)),
+      actor(clip(facts.actor(), kMaxLabelBytes)) {
+  const Event& event = facts.event();
+  identity = Digest::of_identity(event.source(), event.id(), id_scope);
+  long_type = event.type() + clip(facts.long_type().substr(event.type().size()), kMaxLabelBytes);
 }
 
 struct Appender::Row {
@@ -58,10 +57,6 @@ struct Appender::Row {
   Reason reason;
   std::optional<Importance> importance;
   std::string_view score_reason;
-  std::string id_scope;
-  std::string hook;
-  std::string actor;
-  std::string long_type;
 };
 
 Appender::Appender(Queue& queue)
@@ -73,26 +68,21 @@ Appender::Appender(Queue& queue)
 Appender::Row Appender::begin_row(const Record& record, const Entry& entry) {
   queue_.digests().put(entry.identity, {record.seq});
   const Event& event = *record.event;
-  Row row{true,          event.id(),         event.source(),   event.type(),
+  return {true,          event.id(),         event.source(),   event.type(),
           record.origin, record.received_at, record.arrived_at};
-  row.id_scope = id_scope_of(event);
-  Facts facts(event);
-  row.hook = clip(facts.hook(), kMaxLabelBytes);
-  row.actor = clip(facts.actor(), kMaxLabelBytes);
-  row.long_type =
-      event.type() + clip(facts.long_type().substr(event.type().size()), kMaxLabelBytes);
-  return row;
 }
 
-void Appender::add(const Row& row, std::string_view compressed) {
+void Appender::add(const Row& row, const Entry& entry) {
+  const std::string_view compressed = entry.compressed;
   const Seq seq = queue_.take_seq();
   compressed.size() < kLargePayloadBytes ? payloads_.add(seq, Blob{compressed})
                                          : insert_large_payload(queue_, seq, compressed);
   events_.add(seq, row.is_valid, row.id, row.source, row.type, row.origin, row.received_at,
               row.status, row.status == Status::pending ? Instant() : row.arrived_at, row.reason,
               row.importance, or_null(row.score_reason), false,
-              (row.received_at - row.arrived_at).count(), row.id_scope, row.hook, row.actor,
-              row.long_type);
+              (row.received_at - row.arrived_at).count(), entry.id_scope, entry.hook, entry.actor,
+              entry.long_type);
+  queue_.counts().add("", row.status);
   // An event that queries can see may be removed, and its deliveries must go with it.
   if (events_.is_flushed()) deliveries_.flush();
   queue_.note_size_change(1);
@@ -101,18 +91,23 @@ void Appender::add(const Row& row, std::string_view compressed) {
 Status Appender::add_concluded(const Decision& decision, const Entry& entry) {
   const Record& record = decision.record;
   Row row = begin_row(record, entry);
-  row.status =
-      add_deliveries(deliveries_, decision, record.received_at) ? Status::ready : Status::filtered;
+  row.status = Status::filtered;
+  for (const Target& target : decision.targets) {
+    const Status status = target.first_status();
+    if (status == Status::ready) row.status = status;
+    deliveries_.add(record.seq, target.sink, status, target.filtered_by, record.received_at);
+    queue_.counts().add(target.sink, status);
+  }
   row.reason = decision.filtered_by;
   if (decision.is_scored) row.importance = record.importance;
   row.score_reason = record.reason;
-  add(row, entry.compressed);
+  add(row, entry);
   if (row.status == Status::ready) queue_.fresh().add(record);
   return row.status;
 }
 
 void Appender::add_pending(const Record& record, const Entry& entry) {
-  add(begin_row(record, entry), entry.compressed);
+  add(begin_row(record, entry), entry);
 }
 
 Seq Appender::add_invalid(std::string_view bytes, std::string_view reason, std::string_view origin,
@@ -121,9 +116,11 @@ Seq Appender::add_invalid(std::string_view bytes, std::string_view reason, std::
   const auto salvage = [root = json::View(bytes)](std::string_view name) {
     return clip(root[name].text(), kMaxLabelBytes);
   };
+  Entry entry;
+  entry.compressed = compress_payload(bytes);
   add({false, salvage("id"), salvage("source"), salvage("type"), origin, now, queue_.steady_now(),
        Status::failed, std::string(reason)},
-      compress_payload(bytes));
+      entry);
   return queue_.last_seq();
 }
 

@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "event/decision.hpp"
+#include "event/facts.hpp"
 #include "queue/bulk_insert.hpp"
 #include "queue/queue.hpp"
 
@@ -12,10 +13,18 @@ namespace kite::queue {
 /// the commit. `find_same` and `Queue::size` see them at once.
 class Appender {
  public:
+  /// What is stored of an event beside its own attributes. Any thread may work it out.
   struct Entry {
+    Entry() = default;
+    explicit Entry(Facts& facts);
+
     Digest identity;
-    /// From `compress_payload`.
-    std::string_view compressed;
+    std::string compressed;
+    std::string id_scope;
+    /// For search.
+    std::string hook;
+    std::string actor;
+    std::string long_type;
   };
 
   explicit Appender(Queue& queue);
@@ -37,17 +46,12 @@ class Appender {
   struct Row;
 
   Row begin_row(const Record& record, const Entry& entry);
-  void add(const Row& row, std::string_view compressed);
+  void add(const Row& row, const Entry& entry);
 
   Queue& queue_;
   BulkInsert payloads_;
   BulkInsert events_;
   BulkInsert deliveries_;
 };
-
-/// For `add_deliveries`.
-BulkInsert delivery_insert(Queue& queue);
-/// Adds a row for each target that has none. Returns whether any sink is to get the event.
-bool add_deliveries(BulkInsert& deliveries, const Decision& decision, Instant now);
 
 }  // namespace kite::queue

@@ -67,7 +67,8 @@ class Editor {
 
   void hand_back_with_progress(const std::string& sink) {
     queue_.run(
-        "UPDATE deliveries SET status = {ready}, attempts = 0, replayed = 1, hold = {none}, "
+        "UPDATE deliveries SET status = tally(sink, status, {ready}), attempts = 0, replayed = 1, "
+        "hold = {none}, "
         "{no_reason}, updated_at = ?, "
         "progress = progress || coalesce(?, '') WHERE seq = ? AND sink = ?",
         now_, change_.progress, seq_, sink);
@@ -172,14 +173,15 @@ class Editor {
 
   /// What a sink noted of a failed delivery still holds; a finished one starts afresh.
   void make_ready(const std::string& sink) {
+    if (add_delivery(queue_, seq_, {sink}, now_)) {
+      queue_.run("UPDATE deliveries SET replayed = 1 WHERE seq = ? AND sink = ?", seq_, sink);
+      return;
+    }
     queue_.run(
-        "INSERT INTO deliveries(seq, sink, status, replayed, updated_at) VALUES(?1, ?2, {ready}, "
-        "1, ?3) "
-        "ON CONFLICT DO UPDATE SET status = {ready}, attempts = 0, replayed = 1, hold = {none}, "
-        "{no_reason}, "
-        "updated_at = ?3, progress = CASE status WHEN {failed} THEN progress END WHERE status != "
-        "{ready} OR hold = {person}",
-        seq_, sink, now_);
+        "UPDATE deliveries SET status = tally(sink, status, {ready}), attempts = 0, replayed = 1, "
+        "hold = {none}, {no_reason}, updated_at = ?, progress = CASE status WHEN {failed} THEN "
+        "progress END WHERE seq = ? AND sink = ? AND (status != {ready} OR hold = {person})",
+        now_, seq_, sink);
   }
 
   std::string hand_to(const std::string& sink) {

@@ -6,12 +6,11 @@ namespace kite::queue {
 namespace {
 
 constexpr const char* kTriggers = R"sql(
-CREATE TEMP TRIGGER {0}_added AFTER INSERT ON main.{0} BEGIN SELECT tally({1}, NULL, new.status); END;
-CREATE TEMP TRIGGER {0}_changed AFTER UPDATE OF status ON main.{0} BEGIN SELECT tally({1}, old.status, new.status); END;
-CREATE TEMP TRIGGER {0}_removed AFTER DELETE ON main.{0} BEGIN SELECT tally({2}, old.status, NULL); END;
+CREATE TEMP TRIGGER event_removed AFTER DELETE ON main.events BEGIN SELECT tally('', old.status, NULL); END;
+CREATE TEMP TRIGGER delivery_removed AFTER DELETE ON main.deliveries BEGIN SELECT tally(old.sink, old.status, NULL); END;
 )sql";
 
-void add(StatusCounts& counts, sqlite3_value* status, int amount) {
+void add_to(StatusCounts& counts, sqlite3_value* status, int amount) {
   if (sqlite3_value_type(status) == SQLITE_NULL) return;
   counts[static_cast<std::size_t>(sqlite3_value_int64(status)) % counts.size()] += amount;
 }
@@ -20,18 +19,21 @@ void add(StatusCounts& counts, sqlite3_value* status, int amount) {
 
 Counts::Counts(Database& database) : database_(database) {
   const auto tally = [](sqlite3_context* context, int, sqlite3_value** values) noexcept {
-    auto& unsaved = static_cast<Counts*>(sqlite3_user_data(context))->unsaved_;
     const auto* name = static_cast<const char*>(sqlite3_value_blob(values[0]));
     const std::string_view sink(name, static_cast<std::size_t>(sqlite3_value_bytes(values[0])));
-    const auto found = unsaved.find(sink);
-    StatusCounts& counts = found != unsaved.end() ? found->second : unsaved[std::string(sink)];
-    add(counts, values[1], -1);
-    add(counts, values[2], 1);
+    StatusCounts& counts = static_cast<Counts*>(sqlite3_user_data(context))->unsaved_for(sink);
+    add_to(counts, values[1], -1);
+    add_to(counts, values[2], 1);
+    sqlite3_result_value(context, values[2]);
   };
   database.check(sqlite3_create_function(database.native(), "tally", 3, SQLITE_UTF8, this, tally,
                                          nullptr, nullptr));
-  database.run_script(fmt::format(kTriggers, "events", "''", "''") +
-                      fmt::format(kTriggers, "deliveries", "new.sink", "old.sink"));
+  database.run_script(kTriggers);
+}
+
+StatusCounts& Counts::unsaved_for(std::string_view sink) {
+  const auto found = unsaved_.find(sink);
+  return found != unsaved_.end() ? found->second : unsaved_[std::string(sink)];
 }
 
 void Counts::save() {

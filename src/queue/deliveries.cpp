@@ -2,42 +2,15 @@
 
 #include <algorithm>
 #include <limits>
-#include <set>
 
 #include "queue/events.hpp"
 #include "queue/hold.hpp"
 #include "queue/lines.hpp"
 #include "queue/outcomes.hpp"
 #include "queue/payloads.hpp"
-#include "queue/runs.hpp"
 
 namespace kite::queue {
 namespace {
-
-Orphans orphan_all(Queue& queue, const std::string& sink, Instant now) {
-  Orphans orphans{sink};
-  while (const auto seq = queue.integer("SELECT seq FROM deliveries INDEXED BY deliveries_waiting "
-                                        "WHERE sink = ? AND status = {ready}",
-                                        sink)) {
-    queue.run(
-        "UPDATE deliveries SET status = {failed}, hold = {none}, reason = ?, cause = ?, about = ?, "
-        "updated_at = ? WHERE seq = ? AND sink = ?",
-        Reason(Cause::sink_gone), now, *seq, sink);
-    if (is_settled(derive_status(queue, *seq))) orphans.settled.push_back(*seq);
-    ++orphans.count;
-  }
-  return orphans;
-}
-
-std::optional<std::string> next_sink_with_backlog(Queue& queue, const std::string& after) {
-  Rows rows = queue.query(
-      "SELECT sink FROM deliveries INDEXED BY deliveries_waiting WHERE status = {ready} AND sink > "
-      "? "
-      "ORDER BY sink",
-      after);
-  if (!rows.next()) return std::nullopt;
-  return rows.text(0);
-}
 
 class PageFiller {
  public:
@@ -78,8 +51,9 @@ class PageFiller {
 std::optional<Seq> first_waiting_for_hooks(Queue& queue) {
   return queue.integer(
       "SELECT min(seq) FROM ("
-      "SELECT min(seq) AS seq FROM events WHERE status = {pending} AND settled_at = 0 UNION ALL "
-      "SELECT min(seq) FROM events WHERE status = {enriching} AND settled_at = 0)");
+      "SELECT min(seq) AS seq FROM events WHERE status = {pending} AND {indexed} AND settled_at = "
+      "0 UNION ALL "
+      "SELECT min(seq) FROM events WHERE status = {enriching} AND {indexed} AND settled_at = 0)");
 }
 
 std::optional<Seq> first_waiting_for(Queue& queue, std::string_view sink) {
@@ -93,44 +67,13 @@ std::optional<Seq> first_waiting_for(Queue& queue, std::string_view sink) {
   return first;
 }
 
-bool release_retyped(Queue& queue, const std::vector<SinkEntry>& sinks) {
-  std::int64_t released = 0;
-  for (const SinkEntry& sink : sinks) {
-    if (!queue.integer("SELECT 1 FROM sinks WHERE name = ? AND type != ?", sink.name, sink.type))
-      continue;
-    released += queue.run(
-        "UPDATE deliveries SET hold = {none}, progress = NULL WHERE sink = ? AND status = {ready} "
-        "AND "
-        "progress IS NOT NULL",
-        sink.name);
-  }
-  return released > 0;
-}
-
-std::vector<Orphans> register_sinks(Queue& queue, const std::vector<SinkEntry>& sinks,
-                                    Instant now) {
-  std::set<std::string> gone;
-  for (Rows rows = queue.query("SELECT name FROM sinks"); rows.next();) gone.insert(rows.text(0));
-  for (std::optional<std::string> name = ""; (name = next_sink_with_backlog(queue, *name));)
-    gone.insert(*name);
-  for (const SinkEntry& sink : sinks) gone.erase(sink.name);
-  std::vector<Orphans> orphans;
-  for (const std::string& name : gone) {
-    queue.run("DELETE FROM sinks WHERE name = ?", name);
-    queue.run("DELETE FROM rate_uses WHERE sink = ?", name);
-    queue.run("DELETE FROM spending WHERE sink = ?", name);
-    queue.run("DELETE FROM sessions WHERE sink = ?", name);
-    interrupt_runs(queue, name);
-    if (Orphans own = orphan_all(queue, name, now); own.count > 0)
-      orphans.push_back(std::move(own));
-  }
-  for (const SinkEntry& sink : sinks) {
-    queue.run(
-        "INSERT INTO sinks(name, type) VALUES(?1, ?2) "
-        "ON CONFLICT DO UPDATE SET type = ?2 WHERE type != ?2",
-        sink.name, sink.type);
-  }
-  return orphans;
+bool add_delivery(Queue& queue, Seq seq, const Target& target, Instant now) {
+  const bool is_new = queue.run(
+                          "INSERT OR IGNORE INTO deliveries(seq, sink, status, reason, cause, "
+                          "about, updated_at) VALUES(?, ?, ?, ?, ?, ?, ?)",
+                          seq, target.sink, target.first_status(), target.filtered_by, now) > 0;
+  if (is_new) queue.counts().add(target.sink, target.first_status());
+  return is_new;
 }
 
 Page read_waiting(Queue& queue, std::string_view sink, const PageRequest& request) {
@@ -197,7 +140,8 @@ std::vector<Outcome> statuses_of(Queue& queue, const std::vector<Seq>& seqs) {
 bool revive(Queue& queue, Seq seq, const Event& event, Instant now) {
   const bool sinks_take_it =
       queue.run(
-          "UPDATE deliveries SET status = {ready}, attempts = 0, replayed = 1, hold = {none}, "
+          "UPDATE deliveries SET status = tally(sink, status, {ready}), attempts = 0, replayed = "
+          "1, hold = {none}, "
           "updated_at = "
           "? "
           "WHERE seq = ? AND status = {failed} AND sink IN (SELECT name FROM sinks)",

@@ -4,30 +4,15 @@
 #include <string>
 #include <vector>
 
+#include "event/decision.hpp"
 #include "queue/ledger.hpp"
 #include "queue/queue.hpp"
 
 /// Each sink's own state for each event.
 namespace kite::queue {
 
-struct SinkEntry {
-  std::string name;
-  std::string type;
-};
-
-struct Orphans {
-  std::string sink;
-  std::size_t count = 0;
-  /// Those that now wait for no sink.
-  std::vector<Seq> settled;
-};
-
-/// One kind of sink cannot go on from the notes of another. So before `register_sinks`, this makes
-/// what was begun or parked under another type wait as usual. Returns whether there was any.
-bool release_retyped(Queue& queue, const std::vector<SinkEntry>& sinks);
-
-/// Makes these the queue's sinks. What waits for any other sink becomes a dead letter.
-std::vector<Orphans> register_sinks(Queue& queue, const std::vector<SinkEntry>& sinks, Instant now);
+/// Returns false if the event has one for that sink already.
+bool add_delivery(Queue& queue, Seq seq, const Target& target, Instant now);
 
 std::optional<Seq> first_waiting_for_hooks(Queue& queue);
 /// Whatever holds it.

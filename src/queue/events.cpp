@@ -1,7 +1,6 @@
 #include "queue/events.hpp"
 
 #include "base/text.hpp"
-#include "queue/appender.hpp"
 #include "queue/deliveries.hpp"
 #include "queue/outcomes.hpp"
 #include "queue/payloads.hpp"
@@ -18,9 +17,10 @@ std::vector<Record> take_pending(Queue& queue, std::size_t max_count, std::size_
   std::vector<Record> taken;
   for (std::size_t bytes = 0; taken.size() < max_count && bytes < max_bytes;) {
     const auto seq = queue.integer(
-        "SELECT seq FROM events WHERE status = {pending} AND settled_at = 0 ORDER BY seq");
+        "SELECT seq FROM events WHERE status = {pending} AND {indexed} AND settled_at = 0 ORDER BY "
+        "seq");
     if (!seq) break;
-    queue.run("UPDATE events SET status = {enriching} WHERE seq = ?", *seq);
+    queue.run("UPDATE events SET status = tally('', status, {enriching}) WHERE seq = ?", *seq);
     taken.push_back(read_record(queue, *seq));
     bytes += taken.back().bytes();
   }
@@ -28,7 +28,9 @@ std::vector<Record> take_pending(Queue& queue, std::size_t max_count, std::size_
 }
 
 std::int64_t release_enriching(Queue& queue) {
-  return queue.run("UPDATE events SET status = {pending} WHERE status = {enriching}");
+  return queue.run(
+      "UPDATE events SET status = tally('', status, {pending}) WHERE status = {enriching} AND "
+      "{indexed}");
 }
 
 Status conclude(Queue& queue, const Decision& decision, Instant now) {
@@ -43,9 +45,7 @@ Status conclude(Queue& queue, const Decision& decision, Instant now) {
     queue.run("INSERT OR REPLACE INTO enrichments VALUES(?, ?)", record.seq, record.enrichment);
   }
   // A revived event may have been to some of its sinks already.
-  BulkInsert deliveries = delivery_insert(queue);
-  add_deliveries(deliveries, decision, now);
-  deliveries.flush();
+  for (const Target& target : decision.targets) add_delivery(queue, record.seq, target, now);
   queue.run(
       "UPDATE deliveries SET replayed = 1 WHERE seq = ?1 AND (SELECT replayed FROM events WHERE "
       "seq = ?1)",
@@ -56,14 +56,16 @@ Status conclude(Queue& queue, const Decision& decision, Instant now) {
 void route_afresh(Queue& queue, Seq seq) {
   queue.fresh().drop_through(seq);
   queue.run(
-      "UPDATE events SET status = {pending}, settled_at = 0, {no_reason}, replayed = 1 WHERE seq = "
+      "UPDATE events SET status = tally('', status, {pending}), settled_at = 0, {no_reason}, "
+      "replayed = 1 WHERE seq = "
       "?",
       seq);
 }
 
 void set_aside(Queue& queue, Seq seq, const Reason& reason) {
   queue.run(
-      "UPDATE events SET status = {failed}, settled_at = ?, reason = ?, cause = ?, about = ? WHERE "
+      "UPDATE events SET status = tally('', status, {failed}), settled_at = ?, reason = ?, cause = "
+      "?, about = ? WHERE "
       "seq = ?",
       queue.steady_now(), reason, seq);
 }

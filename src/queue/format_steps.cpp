@@ -115,9 +115,14 @@ INSERT INTO counts {counted};
 CREATE TABLE timeline(at INTEGER NOT NULL, lead INTEGER NOT NULL, boot TEXT, origin INTEGER);
 ALTER TABLE events ADD lead INTEGER NOT NULL DEFAULT 0;  -- it arrived at received_at - lead
 
+-- Nothing looks for ready events by their status, and most are ready only for a moment.
+DROP INDEX events_by_status;
+CREATE INDEX events_by_status ON events(status, settled_at) WHERE status != 2;
+
 ALTER TABLE deliveries RENAME parked TO hold;
 DROP INDEX deliveries_waiting;
 CREATE INDEX deliveries_waiting ON deliveries(sink, hold, seq) WHERE status = 2;
+CREATE INDEX deliveries_begun ON deliveries(sink) WHERE status = 2 AND progress IS NOT NULL;
 CREATE INDEX deliveries_failed ON deliveries(seq) WHERE status = 4;
 
 -- A delivery's place in the line of its key, at a debounce, an order or a rate limit.

@@ -84,6 +84,8 @@ struct LedgerEntry {
   std::vector<Millis> refunded_runs;
   /// The lane asks to start an attempt at this event, which counts against the budget.
   std::optional<Seq> asks_permit_for;
+  /// No attempt waits for it to be stored.
+  bool is_unhurried = false;
 };
 
 /// What a ledger answers to an entry.

@@ -19,7 +19,7 @@ CREATE TEMP TRIGGER line_left AFTER DELETE ON main.lines WHEN old.gate IN ({orde
 END;
 
 -- An approval covers an event's retries, but not its coming back after it has ended.
-CREATE TEMP TRIGGER delivery_reopened AFTER UPDATE OF status ON main.deliveries
+CREATE TEMP TRIGGER delivery_reopened AFTER UPDATE OF replayed ON main.deliveries
 WHEN old.status != {ready} AND new.status = {ready}
 BEGIN DELETE FROM approvals WHERE seq = old.seq AND sink = old.sink; END;
 )sql"));

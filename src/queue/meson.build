@@ -34,6 +34,7 @@ sources = files(
   'runs.cpp',
   'scan.cpp',
   'selection.cpp',
+  'sinks.cpp',
   'sqlite.cpp',
   'storage.cpp',
   'stored_feed.cpp',

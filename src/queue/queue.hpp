@@ -47,6 +47,7 @@ class Queue : VettedFile, public Database {
 
   /// Change it only inside a transaction.
   DigestIndex& digests();
+  Counts& counts() { return counts_.value(); }
   FreshRecords& fresh() { return fresh_; }
 
   /// Small values that outlive a restart. `owner` keeps one component's keys from another's.

@@ -59,8 +59,8 @@ Seq resend(Queue& queue, Seq seq, const std::optional<std::string>& data, Instan
                       .received_at = now,
                       .origin = original.origin,
                       .arrived_at = queue.steady_now()};
-  const std::string compressed = compress_payload(event->bytes());
-  appender.add_pending(record, {Digest::of_identity(event->source(), event->id()), compressed});
+  Facts facts(*event);
+  appender.add_pending(record, Appender::Entry(facts));
   appender.flush();
   queue.run("INSERT INTO results VALUES(?, ?)", record.seq, seq);
   add_history(queue, record.seq, now,

@@ -85,9 +85,8 @@ void Emitter::emit(ResultKind kind, Seq seq, unsigned attempts, const Reason& re
                       .received_at = now,
                       .origin = fmt::format("{}{}", kResultOriginPrefix, sink_),
                       .arrived_at = queue_.steady_now()};
-  const std::string compressed = compress_payload(text);
-  const Appender::Entry entry{Digest::of_identity(record.event->source(), record.event->id()),
-                              compressed};
+  Facts facts(*record.event);
+  const Appender::Entry entry(facts);
   if (hops > kMaxHops) {
     log::warn(
         "sink {}: the result of #{} is filtered, because {} results in a row have caused each "

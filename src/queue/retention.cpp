@@ -26,7 +26,8 @@ struct Settled {
 
 std::optional<Settled> oldest(Queue& queue, Status status) {
   Rows rows = queue.query(
-      "SELECT settled_at, seq FROM events WHERE status = ? ORDER BY settled_at, seq", status);
+      "SELECT settled_at, seq FROM events WHERE status = ? AND {indexed} ORDER BY settled_at, seq",
+      status);
   if (!rows.next()) return std::nullopt;
   return Settled{rows.instant(0), rows.integer(1)};
 }

@@ -116,8 +116,9 @@ class Query {
   }
 
   std::string condition(const Term& term) {
+    // With the plus sign, SQLite walks the window and not all of this range.
     if (term.key == Key::seq)
-      return fmt::format("seq BETWEEN {} AND {}", term.numbers.at(0), term.numbers.at(1));
+      return fmt::format("+seq BETWEEN {} AND {}", term.numbers.at(0), term.numbers.at(1));
     if (term.key == Key::after || term.key == Key::before)
       return fmt::format("received_at {} {}",
                          term.key == Key::after ? ">=" : "<=", term.numbers.at(0));

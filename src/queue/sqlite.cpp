@@ -28,6 +28,8 @@ std::string with_numbers(std::string_view sql) {
   for (std::size_t hold = 0; hold < kHoldNames.size(); ++hold)
     names.push_back(fmt::arg(kHoldNames.at(hold).data(), hold));
   names.push_back(fmt::arg("running", static_cast<int>(RunRecord::State::running)));
+  // SQLite uses `events_by_status` only for a query that repeats its condition.
+  names.push_back(fmt::arg("indexed", "status != 2"));
   names.push_back(fmt::arg("no_reason", "reason = NULL, cause = 0, about = 0"));
   return fmt::vformat(sql, names);
 }
@@ -68,14 +70,24 @@ void Rows::bind_integer(int index, std::int64_t value) {
   database_->check(sqlite3_bind_int64(statement_.get(), index, value));
 }
 
+std::optional<std::string_view> Rows::keep(std::string_view bytes) {
+  if (bytes.size() >= spare_.size()) return std::nullopt;
+  const std::string_view kept(spare_.data(), bytes.copy(spare_.data(), bytes.size()));
+  spare_ = spare_.subspan(bytes.size());
+  return kept;
+}
+
 void Rows::bind_text(int index, std::string_view text) {
-  database_->check(sqlite3_bind_text64(statement_.get(), index, data_of(text), text.size(),
-                                       SQLITE_TRANSIENT, SQLITE_UTF8));
+  const auto kept = keep(text);
+  database_->check(sqlite3_bind_text64(statement_.get(), index, data_of(kept.value_or(text)),
+                                       text.size(), kept ? SQLITE_STATIC : SQLITE_TRANSIENT,
+                                       SQLITE_UTF8));
 }
 
 void Rows::bind_blob(int index, std::string_view bytes) {
-  database_->check(
-      sqlite3_bind_blob64(statement_.get(), index, data_of(bytes), bytes.size(), SQLITE_TRANSIENT));
+  const auto kept = keep(bytes);
+  database_->check(sqlite3_bind_blob64(statement_.get(), index, data_of(kept.value_or(bytes)),
+                                       bytes.size(), kept ? SQLITE_STATIC : SQLITE_TRANSIENT));
 }
 
 Database::Database(std::string path, Access access)

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -92,9 +93,12 @@ class Rows {
   void bind_integer(int index, std::int64_t value);
   void bind_text(int index, std::string_view text);
   void bind_blob(int index, std::string_view bytes);
+  /// SQLite allocates for each value that it copies, so a copy goes into `spare_` if there is room.
+  std::optional<std::string_view> keep(std::string_view bytes);
 
   const Database* database_;
   std::unique_ptr<sqlite3_stmt, void (*)(sqlite3_stmt*)> statement_;
+  std::span<char> spare_;
 };
 
 /// One connection, for one thread at a time. Every call may block, and throws an Error that names

@@ -8,6 +8,7 @@ namespace {
 /// How often to try again while the disk is full, or while a reader keeps the log from shrinking,
 /// and how often a queue that nobody writes looks for its files.
 constexpr std::chrono::seconds kChoreInterval{1};
+constexpr Millis kUnhurriedWait{2};
 
 }  // namespace
 
@@ -36,10 +37,11 @@ Storage::~Storage() {
   guard_.leave();
 }
 
-void Storage::submit(Batch& batch, Work work) {
+void Storage::submit(Batch& batch, Work work, bool is_urgent) {
   {
     const std::lock_guard lock(mutex_);
     batch.push_back(std::move(work));
+    has_urgent_write_ = has_urgent_write_ || (is_urgent && &batch == &writes_);
   }
   changed_.notify_one();
 }
@@ -47,6 +49,7 @@ void Storage::submit(Batch& batch, Work work) {
 void Storage::serve() {
   using Steady = std::chrono::steady_clock;
   Steady::time_point next_chores;
+  Steady::time_point unhurried_until;
   bool log_is_stuck = false;
   for (;;) {
     const bool has_chores = !stuck_.empty() || queue_->log_is_oversized();
@@ -57,9 +60,13 @@ void Storage::serve() {
       std::unique_lock lock(mutex_);
       const auto has_work = [this] { return closing_ || !reads_.empty() || !writes_.empty(); };
       changed_.wait_until(lock, next_chores, has_work);
+      changed_.wait_until(lock, unhurried_until, [this] {
+        return closing_ || !reads_.empty() || has_urgent_write_ || writes_.empty();
+      });
       if (closing_) return;
       reads.swap(reads_);
-      writes.swap(writes_);
+      if (std::exchange(has_urgent_write_, false) || Steady::now() >= unhurried_until)
+        writes.swap(writes_);
     }
     guard_.check();
     // Reads first, so that the loop has something to do during the sync.
@@ -75,7 +82,9 @@ void Storage::serve() {
       stuck_.clear();
       next_chores = Steady::now() + kChoreInterval;
     }
-    if (!writes.empty()) commit_or_keep(std::move(writes));
+    if (writes.empty()) continue;
+    commit_or_keep(std::move(writes));
+    unhurried_until = Steady::now() + kUnhurriedWait;
   }
 }
 
@@ -85,6 +94,7 @@ void Storage::take_writes(Batch& batch) {
   if (!reads_.empty()) return;
   std::move(writes_.begin(), writes_.end(), std::back_inserter(batch));
   writes_.clear();
+  has_urgent_write_ = false;
 }
 
 std::optional<std::string> Storage::commit(Batch& batch, bool takes_latecomers) {

@@ -49,6 +49,12 @@ class Storage : Pinned {
     submit(writes_, wrap(std::move(job), std::move(done)));
   }
 
+  /// The same, but just after a commit it waits a moment for another write to share its sync.
+  template <typename Job, typename Done>
+  void write_unhurried(Job job, Done done) {
+    submit(writes_, wrap(std::move(job), std::move(done)), false);
+  }
+
  private:
   /// Does the work, and returns what to tell the loop.
   using Work = std::function<Task(Queue&)>;
@@ -61,7 +67,7 @@ class Storage : Pinned {
     };
   }
 
-  void submit(Batch& batch, Work work);
+  void submit(Batch& batch, Work work, bool is_urgent = true);
   void serve();
   void take_writes(Batch& batch);
   /// Returns why it could not, if it could not. Latecomers are the writes that arrive during the
@@ -81,6 +87,7 @@ class Storage : Pinned {
   std::condition_variable changed_;
   Batch reads_;
   Batch writes_;
+  bool has_urgent_write_ = false;
   bool closing_ = false;
 
   // Only the thread uses these.

@@ -25,13 +25,17 @@ class StoredLedger final : public Ledger {
   }
 
   void record(LedgerEntry entry, std::function<void(Recorded)> done) override {
-    storage_.write([sink = sink_, entry = std::move(entry)](
-                       Queue& queue) { return record_entry(queue, sink, entry); },
-                   [on_outcomes = on_outcomes_,
-                    done = lifetime_.bind(std::move(done))](Recorded recorded) mutable {
-                     on_outcomes(recorded.outcomes);
-                     done(std::move(recorded));
-                   });
+    const bool is_unhurried = entry.is_unhurried;
+    auto job = [sink = sink_, entry = std::move(entry)](Queue& queue) {
+      return record_entry(queue, sink, entry);
+    };
+    auto report = [on_outcomes = on_outcomes_,
+                   done = lifetime_.bind(std::move(done))](Recorded recorded) mutable {
+      on_outcomes(recorded.outcomes);
+      done(std::move(recorded));
+    };
+    is_unhurried ? storage_.write_unhurried(std::move(job), std::move(report))
+                 : storage_.write(std::move(job), std::move(report));
   }
 
  private:
@@ -66,7 +70,7 @@ class StoredSinkStore final : public SinkStore {
   void add_history(Seq seq, std::string text) override {
     storage_.write(
         [seq, text = fmt::format("sink {}: {}", sink_, text)](Queue& queue) {
-          if (!statuses_of(queue, {seq}).empty()) queue::add_history(queue, seq, wall_time(), text);
+          queue::add_history(queue, seq, wall_time(), text);
           return true;
         },
         [](bool) {});

@@ -5,6 +5,7 @@
 #include "queue/deliveries.hpp"
 #include "queue/events.hpp"
 #include "queue/outcomes.hpp"
+#include "queue/sinks.hpp"
 #include "tests/unit/support/events.hpp"
 #include "tests/unit/support/fake_clock.hpp"
 #include "tests/unit/support/property.hpp"
@@ -31,7 +32,7 @@ class QueueRig {
     file->use_clocks([this] { return queue::Timeline::Reading{kStart + now + skew, now}; });
     // One for the whole run, because a sync for each step would be most of the tests' time.
     transaction_ = std::make_unique<queue::Transaction>(*file);
-    queue::register_sinks(*file, {{"default", "stdout"}}, kStart);
+    queue::register_sinks(*file, {{"default", "stdout"}});
   }
 
   Admitted offer(const Texts& events, Millis at = 0s) {

@@ -22,7 +22,7 @@ std::string digest_of(std::string_view bytes) {
 class Namer {
  public:
   Namer(const Provider& provider, const Webhook& webhook)
-      : provider_(provider), webhook_(webhook) {}
+      : provider_(provider), webhook_(webhook), body_(webhook.fields) {}
 
   json::Object attributes(Instant now) {
     const Provider::Naming& naming = provider_.naming;
@@ -35,10 +35,11 @@ class Namer {
     if (const auto parts = split(type_, '.');
         !provider_.is_original && parts.size() > 3 && parts[1] == parts[2])
       type_.erase(parts[0].size(), parts[1].size() + 1);
+    const auto id = identifier(naming.id);
     const auto source = first(naming.source);
     json::Object all;
     all.add("specversion", "1.0")
-        .add("id", identifier(naming.id).value_or(random_uuid()))
+        .add("id", id ? *id : random_uuid())
         .add("source", source.value_or(webhook_.path.text()))
         .add("type", type_)
         .add("time", format_time(now))
@@ -63,6 +64,8 @@ class Namer {
   json::View look_up(Template::Path path, std::string& made) const {
     const std::string& root = path.front();
     const Template::Path rest = path.subspan(1);
+    if (root == "body" && !rest.empty() && body_.view().is(json::Kind::object))
+      return Template::follow(body_[rest.front()], rest.subspan(1));
     if (root == "body" || root == "query")
       return Template::follow(root == "body" ? webhook_.fields : webhook_.query, rest);
     const std::string name = rest.size() == 1 ? to_lower(rest.front()) : "";
@@ -70,9 +73,9 @@ class Namer {
     if (root == "headers") text = find_header(webhook_.headers, name);
     if (root == "hook") text = webhook_.path.source;
     if (root == "digest") text = digest_of(webhook_.body);
-    if (root == "words" && name == "stripe") text = stripe_summary(webhook_.fields);
+    if (root == "words" && name == "stripe") text = stripe_summary(body_);
     if (root == "words" && name == "github" && !type_.ends_with(".event"))
-      text = github_summary(type_.substr(type_.rfind('.') + 1), webhook_.fields);
+      text = github_summary(type_.substr(type_.rfind('.') + 1), body_);
     return text.empty() ? json::View() : json::View(made = json::quote(text));
   }
 
@@ -139,6 +142,7 @@ class Namer {
 
   const Provider& provider_;
   const Webhook& webhook_;
+  json::Index body_;
   std::string type_;
 };
 

@@ -21,7 +21,7 @@ std::string titled(std::string_view noun, View item) {
                      item["title"].text());
 }
 
-std::string push_summary(View data) {
+std::string push_summary(const json::Index& data) {
   std::string ref = data["ref"].text();
   const bool is_tag = ref.starts_with("refs/tags/");
   if (is_tag || ref.starts_with("refs/heads/")) ref.erase(0, ref.find('/', ref.find('/') + 1) + 1);
@@ -36,7 +36,7 @@ std::string push_summary(View data) {
 }
 
 /// What the sender did, or empty.
-std::string deed(std::string_view event, View data) {
+std::string deed(std::string_view event, const json::Index& data) {
   const std::string action = words(data["action"].text());
   const View pull = data["pull_request"];
   const View issue = data["issue"];
@@ -76,7 +76,7 @@ std::string on_commit(std::string what, const std::string& outcome, View commit,
 }
 
 /// Of a check, a run or a deployment; or empty.
-std::string progress(std::string_view event, View data) {
+std::string progress(std::string_view event, const json::Index& data) {
   const std::string kind = words(std::string(event)) + " ";
   if (is_one_of(event, split("check_run check_suite workflow_job workflow_run", ' '))) {
     const View run = data[event];
@@ -93,7 +93,7 @@ std::string progress(std::string_view event, View data) {
                    deployment["sha"], deployment["ref"]);
 }
 
-std::string happening(std::string_view event, View data) {
+std::string happening(std::string_view event, const json::Index& data) {
   if (event == "ping") return "ping: " + data["zen"].text();
   if (std::string text = progress(event, data); !text.empty()) return text;
   const std::string actor = data["sender"]["login"].string().value_or("someone");
@@ -117,13 +117,13 @@ std::string money(std::uint64_t amount, const std::string& currency) {
 
 }  // namespace
 
-std::string github_summary(std::string_view event, View data) {
-  if (event.empty() || !data.is(json::Kind::object)) return {};
+std::string github_summary(std::string_view event, const json::Index& data) {
+  if (event.empty() || !data.view().is(json::Kind::object)) return {};
   const std::string repository = data["repository"]["full_name"].text();
   return (repository.empty() ? "" : repository + ": ") + happening(event, data);
 }
 
-std::string stripe_summary(View data) {
+std::string stripe_summary(const json::Index& data) {
   const View object = data["data"]["object"];
   std::string summary = words(data["type"].text());
   if (summary.empty()) return {};

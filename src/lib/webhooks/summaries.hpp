@@ -9,7 +9,7 @@
 /// `words.stripe`.
 namespace kite {
 
-std::string github_summary(std::string_view event, json::View data);
-std::string stripe_summary(json::View data);
+std::string github_summary(std::string_view event, const json::Index& data);
+std::string stripe_summary(const json::Index& data);
 
 }  // namespace kite

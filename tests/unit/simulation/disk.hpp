@@ -6,6 +6,7 @@
 #include "base/files.hpp"
 #include "queue/deliveries.hpp"
 #include "queue/ledger_entry.hpp"
+#include "queue/sinks.hpp"
 #include "tests/unit/support/fake_clock.hpp"
 #include "tests/unit/support/property.hpp"
 
@@ -28,7 +29,7 @@ class Disk : Pinned {
         slowest_(1 + random.below(20)),
         timer_(clock.timer([this] { step(); })) {
     start();
-    queue::register_sinks(queue, {{kSink, "exec"}, {kEcho, "exec"}}, clock.now());
+    queue::register_sinks(queue, {{kSink, "exec"}, {kEcho, "exec"}});
   }
 
   queue::Queue& queue = shared_queue();
