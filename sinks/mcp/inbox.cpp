@@ -74,8 +74,13 @@ Inbox::Inbox(const SinkContext& context, Journal& journal, std::size_t capacity,
       needs_ack_(needs_ack),
       prompt_(std::move(prompt)),
       on_change_(std::move(on_change)) {
+  // After a reload, the last commit of the sink that was here before may still be under way.
+  settle([this] { load(); });
+}
+
+void Inbox::load() {
   journal_.load(needs_ack_ ? 0 : capacity_, [this] {
-    if (needs_ack_) return settle([this] { finish_loading(); });
+    if (needs_ack_) return finish_loading();
     latest_ = evicted_through_ =
         std::max<Position>(journal_.last() - static_cast<Position>(capacity_), 0);
     restore();
@@ -148,14 +153,12 @@ const Inbox::Item* Inbox::find(Seq seq) const {
 }
 
 void Inbox::restore() {
-  journal_.feed().search({.after = latest_, .max_count = capacity_},
-                         [this](const Feed::Found& found) {
-                           if (items_.empty()) evicted_through_ = found.after;
-                           for (const Published& one : found.events)
-                             insert(one.publication.position, item_of(one.record));
-                           latest_ = restored_through_ = found.reached;
-                           found.reached < found.last ? restore() : finish_loading();
-                         });
+  journal_.search({.after = latest_, .max_count = capacity_}, [this](const Feed::Found& found) {
+    if (items_.empty()) evicted_through_ = found.after;
+    for (const Published& one : found.events) insert(one.publication.position, item_of(one.record));
+    latest_ = restored_through_ = found.reached;
+    found.reached < found.last ? restore() : finish_loading();
+  });
 }
 
 void Inbox::when_loaded(Task task) {

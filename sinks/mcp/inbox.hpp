@@ -82,8 +82,7 @@ class Inbox : Pinned {
   void read(Seq seq, OnRecord done);
 
   /// Adds the visible events that match, oldest first, until there are `limit`. An empty filter
-  /// takes
-  /// all. It may have to read from the queue, and then some may be gone by the end.
+  /// takes all. It may have to read from the queue, and then some may be gone by the end.
   void select(Selected so_far, const Feed::Filter& takes, std::size_t limit,
               const OnSelected& done);
 
@@ -104,6 +103,7 @@ class Inbox : Pinned {
   void insert(Position position, Item item);
   void erase(Position position);
   Millis time_since_shown(Position position) const;
+  void load();
   void restore();
   void finish_loading();
   void read_next();
@@ -127,7 +127,6 @@ class Inbox : Pinned {
   std::uint64_t revision_ = 0;
 
   bool is_loaded_ = false;
-
   std::vector<Task> after_loading_;
   std::deque<std::pair<Seq, OnRecord>> reads_;
   std::list<std::shared_ptr<Settling>> settling_;

@@ -38,9 +38,16 @@ Journal::Journal(const SinkContext& context, Task on_change)
 }
 
 void Journal::load(std::size_t count, Task done) {
-  feed_.search({}, [this, count, done = std::move(done)](const Feed::Found& found) {
-    last_ = std::max(last_, found.last);
+  search({}, [this, count, done = std::move(done)](const Feed::Found&) {
     last_ == 0 && count > 0 ? adopt_delivered(count, {}, done) : done();
+  });
+}
+
+void Journal::search(Feed::Search search, std::function<void(const Feed::Found&)> done) {
+  feed_.search(std::move(search), [this, done = std::move(done)](const Feed::Found& found) {
+    // It runs on another thread than commits, and may see one that has not been reported yet.
+    last_ = std::max(last_, found.last);
+    done(found);
   });
 }
 
@@ -59,7 +66,8 @@ void Journal::adopt_delivered(std::size_t count, std::vector<Seq> newest_first, 
         if (seqs.empty()) return done();
         std::ranges::reverse(seqs);
         feed_.publish(std::move(seqs), [this, done](const std::vector<Publication>& publications) {
-          last_ = std::ranges::max(publications, {}, &Publication::position).position;
+          last_ =
+              std::max(last_, std::ranges::max(publications, {}, &Publication::position).position);
           done();
         });
       });

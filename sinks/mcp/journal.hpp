@@ -34,11 +34,11 @@ class Journal : Pinned {
   void add(const Record& record, std::function<void(Position)> done);
   bool is_idle() const { return publisher_.is_idle(); }
 
-  /// A search may find more, for a moment.
+  /// No search has found more, so no cursor that was given out lies beyond it.
   Position last() const { return last_; }
   const std::string& series() const { return series_; }
   std::string cursor_at(Position position) const { return Cursor{series_, position}.text(); }
-  Feed& feed() const { return feed_; }
+  void search(Feed::Search search, std::function<void(const Feed::Found&)> done);
 
   /// Those that the sink has ever had.
   const std::set<std::string>& types() const { return types_; }

@@ -1,6 +1,5 @@
 #include "sinks/mcp/match.hpp"
 
-#include "base/limits.hpp"
 #include "event/facts.hpp"
 #include "filters/stages.hpp"
 #include "manifest/reader.hpp"
@@ -8,7 +7,6 @@
 namespace kite::mcp {
 
 Feed::Filter filter_of(json::View rule) {
-  constexpr std::size_t kMaxRuleBytes = 8 * kKiB;
   if (!rule.has_value()) return nullptr;
   if (rule.raw().size() > kMaxRuleBytes) throw Error("a rule is at most {} bytes", kMaxRuleBytes);
   Diagnostics diagnostics;
@@ -25,19 +23,15 @@ Feed::Filter filter_of(json::View rule) {
 }
 
 json::Object rule_properties() {
+  constexpr const char* kExample =
+      R"( For example {"data.check_suite.head_sha": {"glob": "1a2b3c4*"}}.)";
   json::Object properties;
   for (const Type rule = rule_type(); const Option& key : rule.fields) {
     const bool is_glob = key.type.kind == Type::Kind::text;
-    properties.add(
-        key.name,
-        json::Object()
-            .add("type", is_glob ? "string" : "object")
-            .add(
-                "description",
-                is_glob
-                    ? "A glob. " + key.help
-                    : key.help +
-                          R"( For example {"data.check_suite.head_sha": {"prefix": "1a2b3c4"}}.)"));
+    properties.add(key.name,
+                   json::Object()
+                       .add("type", is_glob ? "string" : "object")
+                       .add("description", is_glob ? "A glob. " + key.help : key.help + kExample));
   }
   return properties;
 }

@@ -57,6 +57,8 @@ struct Fault {
 struct Refusal : std::exception {
   explicit Refusal(Fault why) : fault(std::move(why)) {}
 
+  const char* what() const noexcept override { return fault.message.c_str(); }
+
   Fault fault;
 };
 

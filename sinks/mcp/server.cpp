@@ -61,7 +61,7 @@ std::size_t Server::working() const {
   const auto open = std::count_if(calls_.begin(), calls_.end(),
                                   [](const OpenCall& one) { return one.call->is_open(); });
   return static_cast<std::size_t>(open) - tools_.waiting() - notifier_.subscriptions() -
-         events_.streams();
+         events_.streams() - events_.verifications();
 }
 
 void Server::stop_waiting() {

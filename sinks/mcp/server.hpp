@@ -29,7 +29,7 @@ class Server : Pinned {
   /// Returns the calls that it started, for the caller to cancel if the client leaves.
   std::vector<CallPtr> receive(const SessionPtr& session, Message message, Outlet outlet);
 
-  /// How many calls are being worked on, as opposed to waiting for events.
+  /// How many calls are being worked on, as opposed to waiting for events or a callback.
   std::size_t working() const;
   /// Answers the calls that wait for events.
   void stop_waiting();

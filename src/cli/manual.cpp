@@ -59,6 +59,9 @@ The token that kite serve asks of webhooks, and that kite send gives.
 .B KITE_DATA_DIR
 Where queues are kept.
 .TP
+.BR KITE_QUEUE ", " KITE_SEQ
+Where kite wait looks, and after which event. kite sets them for the commands that it runs.
+.TP
 .B NOTIFY_SOCKET
 Where to tell systemd that kite is ready or stopping.
 .SH FILES

@@ -33,6 +33,18 @@ kite stream --exec ./handle.sh                          # the event is on its st
 kite proxy --target http://localhost:3000/webhook       # posts each as the webhook it was
 ```
 
+## Wait for one event
+
+`kite wait` prints the first event in the queue that matches a rule, or exits with 1 at the
+time-out. If kite started you, it looks at all that came after your own event. Otherwise it starts
+now, so add `--since` if the event may have come already.
+
+```sh
+kite wait --since 10m --timeout 30m --match '{"type": "com.github.check_suite.completed"}'
+```
+
+To wait for one commit, add `"where": {"data.check_suite.head_sha": "FULL_HASH"}` to the rule.
+
 ## Try it without a sender
 
 ```sh

@@ -45,6 +45,7 @@ class CallbackHost {
   /// Throws an Error if it is not of that form.
   explicit CallbackHost(const std::string& text);
 
+  const Url& url() const { return url_; }
   bool covers(const Url& url) const;
 
  private:

@@ -92,7 +92,7 @@ void Events::poll(const CallPtr& call, const Interest& interest) const {
   if (start.after == journal_.last()) return answer({start.after, {}, start.after, start.after});
   Feed::Search search = interest.search(start.after, limit);
   search.since = start.since;
-  journal_.feed().search(std::move(search), answer);
+  journal_.search(std::move(search), answer);
 }
 
 }  // namespace kite::mcp

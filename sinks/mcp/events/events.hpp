@@ -19,6 +19,7 @@ class Events : Pinned {
   /// The journal has grown.
   void wake();
   std::size_t streams() const { return streams_.size(); }
+  std::size_t verifications() const { return webhooks_.verifications(); }
   void end_streams() { streams_.end_all(); }
 
  private:
@@ -26,7 +27,7 @@ class Events : Pinned {
   void poll(const CallPtr& call, const Interest& interest) const;
 
   Clock& clock_;
-  const Journal& journal_;
+  Journal& journal_;
   Streams streams_;
   Webhooks webhooks_;
 };

@@ -66,8 +66,11 @@ Interest::Interest(json::View params) : name_(params["name"].text()) {
       params["arguments"].has_value() ? params["arguments"] : json::View("{}");
   if (!arguments.is(json::Kind::object)) throw invalid(R"("arguments" must be an object)");
   arguments_ = json::canonical(arguments);
+  if (arguments_.size() > kMaxRuleBytes)
+    throw invalid(fmt::format(R"("arguments" must be at most {} bytes)", kMaxRuleBytes));
+  // A stored subscription has only this form, and must be read as its request was.
   json::Object rule;
-  for (const auto& [key, value] : arguments.members()) {
+  for (const auto& [key, value] : json::View(arguments_).members()) {
     if (!key.equals(kIncludeData)) {
       rule.add(key.text(), value);
     } else if (value.is(json::Kind::boolean)) {

@@ -16,7 +16,7 @@ constexpr std::size_t kPageEvents = 100;
 
 class Streams::Stream : Pinned {
  public:
-  Stream(Clock& clock, const Journal& journal, CallPtr call, Interest interest)
+  Stream(Clock& clock, Journal& journal, CallPtr call, Interest interest)
       : journal_(journal),
         call_(std::move(call)),
         interest_(std::move(interest)),
@@ -37,7 +37,7 @@ class Streams::Stream : Pinned {
     is_reading_ = true;
     Feed::Search search = interest_.search(position_, kPageEvents);
     if (start_) search.since = start_->since;
-    journal_.feed().search(std::move(search), lifetime_.bind([this](const Feed::Found& found) {
+    journal_.search(std::move(search), lifetime_.bind([this](const Feed::Found& found) {
       is_reading_ = false;
       send_page(found) ? read() : retry_->start(kRoomInterval);
     }));
@@ -74,7 +74,7 @@ class Streams::Stream : Pinned {
       heartbeat_->start(interval_);
   }
 
-  const Journal& journal_;
+  Journal& journal_;
   CallPtr call_;
   Interest interest_;
   /// Until the stream is confirmed.
@@ -87,7 +87,7 @@ class Streams::Stream : Pinned {
   Lifetime lifetime_;
 };
 
-Streams::Streams(Clock& clock, const Journal& journal) : clock_(clock), journal_(journal) {}
+Streams::Streams(Clock& clock, Journal& journal) : clock_(clock), journal_(journal) {}
 
 Streams::~Streams() = default;
 

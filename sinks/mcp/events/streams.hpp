@@ -13,7 +13,7 @@ class Streams : Pinned {
  public:
   static constexpr std::size_t kMax = 256;
 
-  Streams(Clock& clock, const Journal& journal);
+  Streams(Clock& clock, Journal& journal);
   ~Streams();
 
   void open(const CallPtr& call, Interest interest);
@@ -28,7 +28,7 @@ class Streams : Pinned {
   void forget_closed();
 
   Clock& clock_;
-  const Journal& journal_;
+  Journal& journal_;
   std::list<Stream> streams_;
 };
 

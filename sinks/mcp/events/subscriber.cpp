@@ -95,8 +95,8 @@ void Subscriber::wake() {
   advance(read_through_);
   if (read_through_ >= dispatch_.journal.last()) return;
   is_reading_ = true;
-  dispatch_.journal.feed().search(subscription_.interest.search(read_through_, kPageEvents),
-                                  lifetime_.bind(std::bind_front(&Subscriber::take_page, this)));
+  dispatch_.journal.search(subscription_.interest.search(read_through_, kPageEvents),
+                           lifetime_.bind(std::bind_front(&Subscriber::take_page, this)));
 }
 
 Subscriber::Notice Subscriber::gap_until(Position position) const {

@@ -5,13 +5,16 @@
 #include "base/crypto.hpp"
 #include "base/environment.hpp"
 #include "base/log.hpp"
+#include "base/text.hpp"
 #include "delivery/policy.hpp"
 
 namespace kite::mcp {
 namespace {
 
 constexpr std::size_t kMaxSubscriptions = 128;
-constexpr std::size_t kMaxChallenges = 16;
+/// A host that hangs can use up only its own share.
+constexpr std::size_t kMaxChallengesPerHost = 16;
+constexpr std::size_t kMaxChallenges = 128;
 constexpr std::size_t kMaxUrlBytes = 2 * kKiB;
 constexpr std::size_t kRandomBytes = 16;
 constexpr Millis kDefaultTimeout{10'000};
@@ -28,10 +31,14 @@ std::string principal_of(const Setting& sink, const std::string& queue_id) {
 }
 
 Url url_in(json::View params) {
+  constexpr std::string_view kScheme = "https://";
   try {
     Url url = Url::parse(params["delivery"]["url"].text(), {"https"});
-    if (!url.credentials.empty() || url.text.size() > kMaxUrlBytes)
-      throw Error("it must have no user or password, and at most {} bytes", kMaxUrlBytes);
+    const std::string_view rest = std::string_view(url.text).substr(kScheme.size());
+    if (contains(rest.substr(0, rest.find_first_of("/?#")), "@"))
+      throw Error("it must have no user or password");
+    if (url.text.size() > kMaxUrlBytes || url.text.find('\0') != std::string::npos)
+      throw Error("it must be at most {} bytes, none of them zero", kMaxUrlBytes);
     return url;
   } catch (const Error& error) {
     throw invalid(fmt::format("delivery.url: {}", error.what()));
@@ -48,7 +55,10 @@ Refusal unsupported_mode(std::string_view mode, std::string why) {
 Webhooks::Webhooks(const Setting& setting, const SinkContext& context, Journal& journal)
     : dispatch_{context.loop, journal, context.store, context.name, kDefaultTimeout},
       principal_(principal_of(setting, context.queue_id)) {
-  for (const std::string& host : setting["callback_hosts"].texts()) hosts_.emplace_back(host);
+  for (const std::string& host : setting["callback_hosts"].texts()) {
+    // A malformed proxy variable must fail the start, and not stop kite when a client subscribes.
+    static_cast<void>(proxy_for(hosts_.emplace_back(host).url()));
+  }
   if (hosts_.empty()) return;
   // With `ack`, the time-out is the agent's.
   if (setting["timeout"] && !setting["ack"].flag())
@@ -100,24 +110,38 @@ void Webhooks::subscribe(const CallPtr& call, Interest interest) {
   is_verified ? activate(request) : verify(request);
 }
 
-void Webhooks::post_once(const Subscription& to, std::string_view type, json::Object body,
-                         std::function<void(const Post::Result&)> done) {
-  const auto post = posts_.emplace(posts_.end());
-  post->emplace(
+void Webhooks::post_once(const Subscription& to, CallPtr call, std::string_view type,
+                         json::Object body, std::function<void(const Post::Result&)> done) {
+  const auto errand = errands_.emplace(errands_.end());
+  errand->authority = to.url.authority();
+  errand->call = std::move(call);
+  errand->post.emplace(
       dispatch_.loop,
       Post::Letter{to.url, to.id, {to.secret}, control_id(type), body.add("type", type).text()},
       std::min(dispatch_.timeout, kDefaultTimeout),
-      [this, post, done = std::move(done)](const Post::Result& result) {
-        posts_.erase(post);
+      [this, errand, done = std::move(done)](const Post::Result& result) {
+        errands_.erase(errand);
         done(result);
       });
 }
 
+std::size_t Webhooks::verifications() const {
+  return static_cast<std::size_t>(std::ranges::count_if(
+      errands_, [](const Errand& errand) { return errand.call && errand.call->is_open(); }));
+}
+
 void Webhooks::verify(const Request& request) {
-  if (posts_.size() >= kMaxChallenges) throw exhausted("verifications", kMaxChallenges);
+  const auto at_host = static_cast<std::size_t>(
+      std::ranges::count(errands_, request.subscription.url.authority(), &Errand::authority));
+  if (at_host >= kMaxChallengesPerHost || errands_.size() >= kMaxChallenges) {
+    // The official client tries again after a limit of this name, and after no other.
+    throw Refusal({Code::resource_exhausted, "too many callbacks have yet to answer a challenge",
+                   json::Object().add("limit", "verification")});
+  }
   const std::string challenge = to_hex(random_bytes(kRandomBytes));
   post_once(
-      request.subscription, "verification", json::Object().add("challenge", challenge),
+      request.subscription, request.call, "verification",
+      json::Object().add("challenge", challenge),
       [this, request, challenge](const Post::Result& result) {
         const HttpAnswer& answer = result.answer;
         if (answer.ok() && secrets_equal(json::View(answer.body)["challenge"].text(), challenge))
@@ -134,7 +158,7 @@ void Webhooks::verify(const Request& request) {
 
 void Webhooks::activate(Request request) {
   const Feed::Search seek{.after = request.start.after, .since = request.start.since};
-  dispatch_.journal.feed().search(
+  dispatch_.journal.search(
       seek, [this, request = std::move(request)](const Feed::Found& found) mutable {
         if (!request.call->is_open()) return;
         Subscription& asked = request.subscription;
@@ -201,7 +225,7 @@ void Webhooks::resume(const std::string& stored) {
               may_be_called ? "token has changed" : "host is no longer listed");
   if (may_be_called) {
     post_once(
-        subscription, "terminated",
+        subscription, nullptr, "terminated",
         json::Object().add("error", Fault{Code::forbidden, "the token has changed"}.to_json()),
         [](const Post::Result&) {});
   }
@@ -210,7 +234,16 @@ void Webhooks::resume(const std::string& stored) {
 
 void Webhooks::wake() {
   if (!std::exchange(has_resumed_, true)) {
-    for (const std::string& stored : dispatch_.journal.notes(kSubscriptionNote)) resume(stored);
+    for (const std::string& stored : dispatch_.journal.notes(kSubscriptionNote)) {
+      try {
+        resume(stored);
+      } catch (const std::exception& error) {
+        const std::string id = json::View(stored)["id"].text();
+        log::warn("sink {}: {} has ended, because it cannot be read: {}", dispatch_.sink, id,
+                  error.what());
+        remove(id);
+      }
+    }
   }
   for (auto& [id, subscriber] : subscribers_) subscriber.wake();
 }

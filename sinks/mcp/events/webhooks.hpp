@@ -17,6 +17,8 @@ class Webhooks : Pinned {
   void unsubscribe(const CallPtr& call, const Interest& interest);
   /// The journal has grown. The first call resumes the stored subscriptions.
   void wake();
+  /// How many calls wait for a callback to answer its challenge.
+  std::size_t verifications() const;
 
  private:
   struct Request {
@@ -26,11 +28,19 @@ class Webhooks : Pinned {
     Millis ttl;
   };
 
+  /// A challenge or a farewell.
+  struct Errand {
+    std::string authority;
+    /// The one that waits for it, if any.
+    CallPtr call;
+    std::optional<Post> post;
+  };
+
   void require_offered() const;
   bool is_listed(const Url& url) const;
   std::string id_for(const Url& url, const Interest& interest) const;
   void resume(const std::string& stored);
-  void post_once(const Subscription& to, std::string_view type, json::Object body,
+  void post_once(const Subscription& to, CallPtr call, std::string_view type, json::Object body,
                  std::function<void(const Post::Result&)> done);
   void verify(const Request& request);
   void activate(Request request);
@@ -44,8 +54,7 @@ class Webhooks : Pinned {
   std::string principal_;
   bool has_resumed_ = false;
   std::map<std::string, Subscriber> subscribers_;
-  /// Challenges and farewells.
-  std::list<std::optional<Post>> posts_;
+  std::list<Errand> errands_;
 };
 
 }  // namespace kite::mcp

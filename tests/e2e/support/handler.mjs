@@ -1,4 +1,5 @@
 import http from "node:http";
+import https from "node:https";
 import { Listener } from "./listener.mjs";
 import { until } from "./until.mjs";
 
@@ -7,8 +8,8 @@ class Handler extends Listener {
   /** `{id, method, url, headers, rawHeaders, body, time, status}` of every whole request so far. */
   requests = [];
 
-  constructor(box, { answer = () => 200, ...address }) {
-    super(box, http.createServer({ keepAliveTimeout: 0 }), address);
+  constructor(box, { answer = () => 200, tls, ...address }) {
+    super(box, (tls ? https : http).createServer({ keepAliveTimeout: 0, ...tls }), address);
     /** Gives a status, `{status, headers, body}`, or a promise of either. */
     this.answer = answer;
     this.server.on("request", (incoming, response) => {
