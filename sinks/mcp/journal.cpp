@@ -44,11 +44,13 @@ void Journal::load(std::size_t count, Task done) {
 }
 
 void Journal::search(Feed::Search search, std::function<void(const Feed::Found&)> done) {
-  feed_.search(std::move(search), [this, done = std::move(done)](const Feed::Found& found) {
-    // It runs on another thread than commits, and may see one that has not been reported yet.
-    last_ = std::max(last_, found.last);
-    done(found);
-  });
+  feed_.search(std::move(search),
+               lifetime_.bind([this, done = std::move(done)](const Feed::Found& found) {
+                 // It runs on another thread than commits, and may see one that has not been
+                 // reported yet.
+                 last_ = std::max(last_, found.last);
+                 done(found);
+               }));
 }
 
 void Journal::adopt_delivered(std::size_t count, std::vector<Seq> newest_first, Task done) {

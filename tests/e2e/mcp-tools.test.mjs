@@ -106,7 +106,7 @@ topic("the MCP tools", () => {
     assert.deepEqual(idsOf((await agent.call("wait_for_events", { after: cursor })).events), ["a2"]);
   });
 
-  scenario("after a restart the newest events are visible, and an old cursor loses none", async (box) => {
+  scenario("after a restart the newest events are visible, and a cursor goes on where it was", async (box) => {
     const manifest = { sink: { buffer_size: 4 } };
     const { relay, kite, agent } = await start(box, manifest);
     const events = series(6, () => padding(900_000));
@@ -120,9 +120,51 @@ topic("the MCP tools", () => {
     const { agent: later } = await start(box, manifest, relay);
     assert.deepEqual(idsOf(await later.list()), ["e6", "e5", "e4", "e3"]);
     const result = await later.call("wait_for_events", { after: cursor });
-    assert.deepEqual([idsOf(result.events), result.restarted], [["e3", "e4", "e5", "e6"], true]);
+    assert.deepEqual([idsOf(result.events), result.restarted], [["e4", "e5", "e6"], undefined]);
     assert.deepEqual((await later.call("get_event", { id: "e3" })).data, events[2].data);
+    const behind = await later.call("wait_for_events", { after: cursor.replace(/\d+$/, "1") });
+    assert.deepEqual([idsOf(behind.events), behind.missed], [["e3", "e4", "e5", "e6"], 1]);
+    const foreign = await later.call("wait_for_events", { after: "00000000-5" });
+    assert.deepEqual([idsOf(foreign.events), foreign.restarted], [["e3", "e4", "e5", "e6"], true]);
   });
+
+  scenario("with ack, what is unacknowledged comes again after a restart, whatever the cursor", async (box) => {
+    const manifest = { sink: { ack: true } };
+    const { relay, kite, agent } = await start(box, manifest);
+    relay.publish(...series(2));
+    await agent.sees("e2");
+    const { cursor } = await agent.call("wait_for_events");
+    await agent.call("ack_events", { seqs: [1] });
+    await kite.kill();
+    const { agent: later } = await start(box, manifest, relay);
+    const result = await later.call("wait_for_events", { after: cursor });
+    assert.deepEqual([idsOf(result.events), result.restarted], [["e2"], true]);
+  });
+
+  // The larger events are not kept in memory.
+  for (const bytes of [10, 200_000]) {
+    scenario(`match picks among events of ${bytes} bytes, for a list and for a wait`, async (box) => {
+      const { relay, agent } = await start(box);
+      const events = series(6, (n) => ({ data: { n, ...padding(bytes).data } }));
+      relay.publish(...events.slice(0, 4));
+      await agent.sees("e4");
+      const match = (test) => ({ where: { "data.n": test } });
+      assert.deepEqual(idsOf(await agent.list({ match: match({ lt: 4 }), limit: 2 })), ["e3", "e2"]);
+      assert.deepEqual(await agent.list({ match: match(1), type: "other" }), []);
+      const first = await agent.call("wait_for_events", { match: match({ gt: 1 }), limit: 2 });
+      assert.deepEqual(idsOf(first.events), ["e2", "e3"]);
+      const waiting = agent.call("wait_for_events", { match: match(6), after: first.cursor });
+      relay.publish(...events.slice(4));
+      const { events: found, cursor } = await waiting;
+      assert.deepEqual(idsOf(found), ["e6"]);
+      const none = await agent.call("wait_for_events", { match: match(7), timeout_seconds: 0 });
+      assert.deepEqual(none, { events: [], cursor });
+      for (const tool of ["list_events", "wait_for_events"]) {
+        assert.match(await agent.refusal(tool, { match: { typo: "x" } }), /typo: unknown key/);
+        assert.match(await agent.refusal(tool, { match: "x" }), /expected an object/);
+      }
+    });
+  }
 
   scenario("an answered ack survives a crash, and a wrong one acknowledges nothing", async (box) => {
     const manifest = { sink: { ack: true } };

@@ -197,6 +197,21 @@ topic("handshakes", () => {
 });
 
 topic("what particular senders do", () => {
+  scenario("the summaries of GitLab's and Buildkite's jobs name the outcome and the commit", async (box) => {
+    const intake = await startSources(box, [sourceOf("gitlab"), sourceOf("buildkite")]);
+    const project = { path_with_namespace: "acme/app" };
+    const build = { object_kind: "build", build_name: "test", build_status: "failed", ref: "main", sha: "1a2b" };
+    const deployment = { object_kind: "deployment", environment: "live", status: "success", short_sha: "1a2b" };
+    const job = { event: "job.finished", pipeline: { slug: "app" }, job: { name: "test", state: "passed" } };
+    for (const [name, body, summary] of [
+      ["gitlab", { project, ...build }, "acme/app: job test failed on main at 1a2b"],
+      ["gitlab", { project, ...deployment }, "acme/app: deployment to live success at 1a2b"],
+      ["buildkite", { ...job, build: { number: 7, commit: "1a2b" } }, "app: job test passed in build #7 at 1a2b"],
+    ]) {
+      assert.equal((await stored(intake, ...requestOf(name, { body }).args)).event.kitesummary, summary);
+    }
+  });
+
   scenario("Slack's commands and interactivity get an empty 200, and rules read their fields", async (box) => {
     const keep_only = [
       { actor: "U1", type: "com.slack.*.command", where: { "data.command": "/deploy" } },

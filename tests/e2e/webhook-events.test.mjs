@@ -120,6 +120,14 @@ topic("summaries", () => {
       "pull_request-0": "Codertocat opened pull request #2: Update the README with new information.",
       "issue_comment-0": "Codertocat commented on issue #1: Spelling error in the README file",
       "release-0": "Codertocat published release 0.0.1",
+      "check_run-0": "check run Octocoders-linter: queued at ec26c3e on changes",
+      "check_run-1": "check run Octocoders-linter: failure at ec26c3e on changes",
+      "check_suite-0": "check suite octocoders-linter: success at ec26c3e on changes",
+      "workflow_job-1": "workflow job linters: failure at 3484a3f on main",
+      "workflow_run-0": "workflow run Manually triggered workflow: queued at 5779607 on main",
+      "status-0": "status default: success at 6113728",
+      "deployment-0": "deployment to production: created at f95f852 on master",
+      "deployment_status-1": "deployment to github-pages: in progress at f95f852 on master",
     };
     for (const [id, text] of Object.entries(exact)) {
       assert.equal(events[id].kitesummary, `Codertocat/Hello-World: ${text}`);

@@ -2,9 +2,10 @@
 
 import assert from "node:assert/strict";
 import { connectConsumer } from "../e2e/support/consumer.mjs";
-import { idsOf } from "../e2e/support/events.mjs";
-import { kiteCommand, QUEUE } from "../e2e/support/kite.mjs";
-import { outputOf, runToEnd } from "../e2e/support/program.mjs";
+import { idsOf, series } from "../e2e/support/events.mjs";
+import { KITE, kiteCommand, QUEUE, writeManifest } from "../e2e/support/kite.mjs";
+import { INITIALIZE, mcpSink, RECENT, request, UNKNOWN_IDS } from "../e2e/support/mcp.mjs";
+import { outputOf, Program, runToEnd } from "../e2e/support/program.mjs";
 import * as queue from "../e2e/support/queue.mjs";
 import { startRelay } from "../e2e/support/relay.mjs";
 import { answerTo, eventFor, formatOf, narrowed, RELEASED_QUEUES, runFurnished } from "../e2e/support/released-queues.mjs";
@@ -23,6 +24,62 @@ async function runPrevious(box) {
   await queue.explains(box, "waiting-1", /unavailable/);
   return running;
 }
+
+/** Starts either kite as an MCP server on stdio. `ask` gives a whole response. */
+function serveMcp(box, binary, relay, sink) {
+  writeManifest(box, { sink: mcpSink(sink) });
+  const kite = new Program(box, [binary, "run"], { env: relay.settings });
+  let lastId = 0;
+  const ask = (method, params) => {
+    const id = ++lastId;
+    kite.child.stdin.write(`${JSON.stringify(request(id, method, params))}\n`);
+    return until(() => kite.lines.map((line) => JSON.parse(line)).find((message) => message.id === id));
+  };
+  const call = async (name, args) => (await ask("tools/call", { name, arguments: args })).result.structuredContent;
+  return { kite, ask, call };
+}
+
+/** What a client of each older version is told, less kite's version, the cursors and `match`. */
+async function transcriptOf({ ask }) {
+  const answers = [];
+  for (const protocolVersion of Object.keys(UNKNOWN_IDS)) {
+    answers.push(await ask("initialize", { ...INITIALIZE, protocolVersion }));
+    for (const kind of ["tools", "resources", "resources/templates", "prompts", "events"]) {
+      answers.push(await ask(`${kind}/list`));
+    }
+    answers.push(await ask("resources/read", { uri: RECENT }), await ask("prompts/get", { name: "triage_events" }));
+    for (const [name, args] of [["list_events"], ["get_event", { seq: 3 }], ["get_event", { seq: 9 }], ["wait_for_events"]]) {
+      answers.push(await ask("tools/call", { name, arguments: args }));
+    }
+  }
+  const without = (key, value) => {
+    if (["id", "version", "match"].includes(key)) return undefined;
+    if (typeof value !== "string") return value;
+    return value.replace(/\b[0-9a-f]{8}-\d+("|$)/, "CURSOR").replace(/(to the next call\.).*by seq\./, "$1");
+  };
+  return JSON.parse(JSON.stringify(answers, without));
+}
+
+topic("the previous release's MCP server", () => {
+  for (const ack of [false, true]) {
+    scenario(`${ack ? "with" : "without"} ack, clients get the same answers from this kite on its queue`, async (box) => {
+      const [relay, sink] = [await startRelay(box), { ack, buffer_size: 3 }];
+      relay.publish(...series(4));
+      const previous = serveMcp(box, PREVIOUS, relay, sink);
+      await relay.allAcked();
+      if (!ack) await queue.reaches(box, "delivered", 4);
+      await until(async () => (await previous.call("list_events")).count === 3);
+      const before = await transcriptOf(previous);
+      const { cursor, events } = await previous.call("wait_for_events");
+      await previous.kite.stop();
+
+      const current = serveMcp(box, KITE, relay, sink);
+      assert.deepEqual(await transcriptOf(current), before);
+      const resumed = await current.call("wait_for_events", { after: cursor });
+      assert.deepEqual([resumed.events, resumed.restarted], [events, true]);
+    });
+  }
+});
 
 topic("the previous release", () => {
   for (const signal of ["SIGTERM", "SIGKILL"]) {
