@@ -54,7 +54,8 @@ for (const transport of ["stdio", "HTTP"]) {
         const result = await subscribe(reordered);
         return result.cursor === of(all)[1].json.cursor && result;
       });
-      assert.deepEqual([again.id, again.deliveryStatus.active, again.deliveryStatus.lastError], [pushes.id, true, null]);
+      const { active, lastError } = again.deliveryStatus;
+      assert.deepEqual([again.id, active, lastError], [pushes.id, true, null]);
 
       await server.peer.call("events/unsubscribe", receiver.params(reordered));
       const { code, data } = await refusal(reordered, "events/unsubscribe");
@@ -94,7 +95,8 @@ for (const transport of ["stdio", "HTTP"]) {
       const server = await startServer(box, transport, { env: receiver.env, sink });
       receiver.reply = ({ url }) => (url === "/stuck" ? hang() : 200);
       silent.verify = hang;
-      const waiting = series(16).map(({ id }) => server.peer.start("events/subscribe", silent.params({ path: `/${id}` })));
+      const ask = ({ id }) => server.peer.start("events/subscribe", silent.params({ path: `/${id}` }));
+      const waiting = series(16).map(ask);
       await silent.got(16, "verification");
       const { code, data } = await server.peer.refusal("events/subscribe", silent.params());
       assert.deepEqual([code, data.limit], [CODES.exhausted, "verification"]);
@@ -125,7 +127,9 @@ topic("which MCP callbacks are called", () => {
       [`https://${receiver.address}/a\u0000b`]: CODES.invalid,
       "": CODES.invalid,
     };
-    for (const [url, code] of Object.entries(urls)) assert.equal((await refusal({ delivery: { url } })).code, code, url);
+    for (const [url, code] of Object.entries(urls)) {
+      assert.equal((await refusal({ delivery: { url } })).code, code, url);
+    }
     await server.publish(event("a"));
     assert.deepEqual([other.sockets.length, receiver.sockets.length], [0, 0]);
   });

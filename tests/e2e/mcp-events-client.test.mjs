@@ -14,7 +14,8 @@ import { until } from "./support/until.mjs";
 async function subscribe(box, transport, receiver, seen, options) {
   const webhook = { url: `https://${receiver.address}/hook` };
   const events = new EventsClientExtension({ webhook });
-  const client = new Client({ name: "test", version: "1" }, { versionNegotiation: { mode: "auto" }, extensions: [events] });
+  const versionNegotiation = { mode: "auto" };
+  const client = new Client({ name: "test", version: "1" }, { versionNegotiation, extensions: [events] });
   box.defer(() => client.close());
   await client.connect(transport);
   handOver(receiver, events.createWebhookHandler());
@@ -52,7 +53,8 @@ topic("the Events extension of the official MCP client", () => {
       const [relay, receiver] = [await startRelay(box), await startReceiver(box)];
       writeManifest(box, { sink: mcpSink(receiver.sink) });
       const env = { ...box.env, ...relay.settings, ...receiver.env };
-      const start = () => new StdioClientTransport({ command: KITE, args: ["run"], cwd: box.dir, env, stderr: "ignore" });
+      const command = { command: KITE, args: ["run"], cwd: box.dir, env, stderr: "ignore" };
+      const start = () => new StdioClientTransport(command);
       const [seen, events, transport] = [[], series(100), start()];
       const first = await subscribe(box, transport, receiver, seen, { delivery });
       relay.publish(...events.slice(0, 50));

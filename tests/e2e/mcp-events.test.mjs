@@ -172,7 +172,7 @@ for (const transport of ["stdio", "HTTP"]) {
     scenario("streams have a limit of their own, and leave room for other requests", async (box) => {
       const { peer } = await startServer(box, transport);
       const streams = [];
-      while (streams.length < 256) streams.push(...(await Promise.all(Array.from({ length: 32 }, () => peer.stream()))));
+      while (streams.length < 256) streams.push(...(await Promise.all(series(32).map(() => peer.stream()))));
       await peer.poll();
       const { code, data } = await peer.refusal("events/stream", { name: ANY });
       assert.deepEqual([code, data], [CODES.exhausted, { limit: "streams", max: 256 }]);

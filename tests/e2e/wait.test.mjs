@@ -10,7 +10,7 @@ import { until } from "./support/until.mjs";
 
 const push = (id) => githubEvent(id, "push");
 const checked = (id, head_sha) => githubEvent(id, "check_suite", { action: "completed", check_suite: { head_sha } });
-const RULE = JSON.stringify({ type: "com.github.check_suite.completed", where: { "data.check_suite.head_sha": "abc" } });
+const RULE = '{"type": "com.github.check_suite.completed", "where": {"data.check_suite.head_sha": "abc"}}';
 
 /** Pushes start a command that waits for one commit's checks, from another folder. All else is filtered. */
 function waitingManifest(before, flags = "") {

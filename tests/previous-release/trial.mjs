@@ -48,21 +48,20 @@ async function transcriptOf({ ask }) {
       answers.push(await ask(`${kind}/list`));
     }
     answers.push(await ask("resources/read", { uri: RECENT }), await ask("prompts/get", { name: "triage_events" }));
-    for (const [name, args] of [["list_events"], ["get_event", { seq: 3 }], ["get_event", { seq: 9 }], ["wait_for_events"]]) {
-      answers.push(await ask("tools/call", { name, arguments: args }));
-    }
+    for (const name of ["list_events", "wait_for_events"]) answers.push(await ask("tools/call", { name }));
+    for (const seq of [3, 9]) answers.push(await ask("tools/call", { name: "get_event", arguments: { seq } }));
   }
   const without = (key, value) => {
-    if (["id", "version", "match"].includes(key)) return undefined;
+    if (["version", "match"].includes(key)) return undefined;
     if (typeof value !== "string") return value;
     return value.replace(/\b[0-9a-f]{8}-\d+("|$)/, "CURSOR").replace(/(to the next call\.).*by seq\./, "$1");
   };
-  return JSON.parse(JSON.stringify(answers, without));
+  return JSON.parse(JSON.stringify(answers.map(({ result, error }) => result ?? error), without));
 }
 
 topic("the previous release's MCP server", () => {
   for (const ack of [false, true]) {
-    scenario(`${ack ? "with" : "without"} ack, clients get the same answers from this kite on its queue`, async (box) => {
+    scenario(`${ack ? "with" : "without"} ack, this kite gives the same answers on its queue`, async (box) => {
       const [relay, sink] = [await startRelay(box), { ack, buffer_size: 3 }];
       relay.publish(...series(4));
       const previous = serveMcp(box, PREVIOUS, relay, sink);

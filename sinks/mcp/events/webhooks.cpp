@@ -187,10 +187,10 @@ void Webhooks::activate(Request request) {
       });
 }
 
-Subscriber& Webhooks::add(Subscription subscription) {
+Subscriber& Webhooks::add(const Subscription& subscription) {
   const std::string id = subscription.id;
   return subscribers_
-      .try_emplace(id, dispatch_, std::move(subscription),
+      .try_emplace(id, dispatch_, subscription,
                    [this, id] {
                      log::info("sink {}: {} has expired", dispatch_.sink, id);
                      remove(std::string(id));
@@ -213,11 +213,11 @@ void Webhooks::unsubscribe(const CallPtr& call, const Interest& interest) {
 }
 
 void Webhooks::resume(const std::string& stored) {
-  Subscription subscription = Subscription::from_json(json::View(stored));
+  const Subscription subscription = Subscription::from_json(json::View(stored));
   const bool is_live = subscription.expires_at > dispatch_.loop.now();
   const bool may_be_called = is_live && is_listed(subscription.url);
   if (may_be_called && subscription.principal == principal_) {
-    add(std::move(subscription));
+    add(subscription);
     return;
   }
   if (is_live)

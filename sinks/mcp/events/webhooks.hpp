@@ -44,7 +44,7 @@ class Webhooks : Pinned {
                  std::function<void(const Post::Result&)> done);
   void verify(const Request& request);
   void activate(Request request);
-  Subscriber& add(Subscription subscription);
+  Subscriber& add(const Subscription& subscription);
   void remove(
       const std::string& id, Task done = [] {});
 

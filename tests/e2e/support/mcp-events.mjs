@@ -125,10 +125,10 @@ class Server {
   listen = "127.0.0.1:0";
   #published = 0;
 
-  async start({ sink, env, ...manifest } = {}) {
+  async start({ sink, env } = {}) {
     const { box, relay } = this;
     const onHttp = this.transport === "HTTP" && { listen: this.listen, token_env: "MCP_TOKEN" };
-    this.manifest = { ...this.options.manifest, sink: mcpSink({ ...onHttp, ...this.options.sink, ...sink }), ...manifest };
+    this.manifest = { sink: mcpSink({ ...onHttp, ...this.options.sink, ...sink }) };
     this.env = { MCP_TOKEN: TOKEN, ...this.options.env, ...env };
     this.kite = spawnKite(box, relay, this.manifest, { env: this.env });
     if (onHttp) this.url = await urlOf(this.kite);
@@ -157,9 +157,9 @@ class Server {
   }
 }
 
-export async function startServer(box, transport, { sink, env, ...manifest } = {}) {
+export async function startServer(box, transport, { sink, env } = {}) {
   const relay = await startRelay(box);
-  return Object.assign(new Server(), { box, relay, transport, options: { sink, env, manifest } }).start();
+  return Object.assign(new Server(), { box, relay, transport, options: { sink, env } }).start();
 }
 
 /**
