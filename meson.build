@@ -17,9 +17,13 @@ add_project_arguments(
     '-Wno-missing-field-initializers',
     # GCC 12 reports overlaps in std::string concatenation that cannot happen (its bug 105329).
     '-Wno-restrict',
+    # With --gc-sections, for a smaller program, most of which stays in memory.
+    '-ffunction-sections',
   ),
   language: 'cpp',
 )
+
+add_project_link_arguments(cpp.get_supported_link_arguments('-Wl,--gc-sections'), language: 'cpp')
 
 uv_dep = dependency('libuv', include_type: 'system')
 websockets_dep = dependency('libwebsockets', version: '>=4.1', include_type: 'system')
@@ -107,10 +111,12 @@ layers = [
   'src/engine',
   'src/trust',
   'src/trial',
-    'src/ops',
+  'src/ops',
   'src/inspector',
   'src/cli',
 ]
+# No event passes through these, so they are built to be small.
+cold_layers = ['src/trust', 'src/trial', 'src/ops', 'src/inspector', 'src/cli']
 layer_sources = {}
 layer_libraries = []
 foreach layer : layers
@@ -124,6 +130,7 @@ foreach layer : layers
     dependencies: libraries,
     cpp_pch: 'src/pch/standard.hh',
     pic: false,
+    override_options: layer in cold_layers and get_option('optimization') == '2' ? ['optimization=s'] : [],
   )
 endforeach
 kite_dep = declare_dependency(link_with: layer_libraries, include_directories: includes, dependencies: libraries)
@@ -132,6 +139,7 @@ kite_program = executable(
   'kite',
   'src/cli/main.cpp',
   dependencies: kite_dep,
+  override_options: get_option('optimization') == '2' ? ['optimization=s'] : [],
   install: true,
 )
 

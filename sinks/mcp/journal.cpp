@@ -5,7 +5,6 @@
 
 #include "base/crypto.hpp"
 #include "base/text.hpp"
-#include "json/build.hpp"
 #include "sources/source.hpp"
 
 namespace kite::mcp {
@@ -31,7 +30,7 @@ Journal::Journal(const SinkContext& context, Task on_change)
     : feed_(context.feed),
       store_(context.store),
       records_(context.intake != nullptr ? context.intake->records : nullptr),
-      notes_prefix_("mcp/" + json::quote(context.name)),
+      notes_prefix_(queue::Records::prefix_of(context.name)),
       series_(to_hex(sha256(notes_prefix_ + context.queue_id).substr(0, Cursor::kSeriesBytes))),
       publisher_(context.loop, feed_, std::move(on_change)) {
   for (std::string& type : notes("type")) types_.insert(std::move(type));
@@ -90,13 +89,13 @@ void Journal::note_type(const std::string& type) {
 
 std::vector<std::string> Journal::notes(std::string_view kind) const {
   if (records_ == nullptr) return {};
-  return records_->under(fmt::format("{}/{}/", notes_prefix_, kind));
+  return records_->under(fmt::format("{}{}/", notes_prefix_, kind));
 }
 
 void Journal::save_note(std::string_view kind, std::string_view name, std::string value,
                         Task done) {
   if (records_ == nullptr) return;
-  records_->save(fmt::format("{}/{}/{}", notes_prefix_, kind, name), std::move(value),
+  records_->save(fmt::format("{}{}/{}", notes_prefix_, kind, name), std::move(value),
                  lifetime_.bind(std::move(done)));
 }
 

@@ -61,7 +61,10 @@ void Backlog::refill(Appetite appetite) {
   const std::size_t bytes = std::min(limits_.page_bytes, share_.allowance());
   const bool may_read =
       is_starved ? bytes > 0 || taken_bytes_ < kSureBytesUnderWay : bytes > 0 && has_room();
-  if (!may_read) return;
+  // One that only takes an event at a time need not hold two pages.
+  const bool has_plenty =
+      !is_starved && !policy_.batch_window && held_bytes_ > limits_.page_bytes / 4;
+  if (!may_read || has_plenty) return;
 
   if (appetite == Appetite::probing) page_events_ = 1;
   const std::size_t count = policy_.batch_window ? limits_.page_events : page_events_;

@@ -6,8 +6,9 @@
 namespace kite {
 namespace {
 
-constexpr std::size_t kMaxBatchEvents = 1024;
-constexpr std::size_t kMaxBatchBytes = 2 * kMiB;
+/// With more, the lanes fall behind and read from disk what has just been in memory.
+constexpr std::size_t kMaxBatchEvents = 512;
+constexpr std::size_t kMaxBatchBytes = 1536 * kKiB;
 
 /// A queue that is full for a moment is at work. After this long it is worth a warning.
 constexpr Millis kOverdueAfter{1000};

@@ -47,10 +47,9 @@ Url Url::parse(const std::string& text, std::initializer_list<std::string_view> 
   if (const std::string query = part_of(parsed.get(), CURLUPART_QUERY); !query.empty()) {
     url.path_and_query += "?" + query;
   }
-  if (const std::string user = part_of(parsed.get(), CURLUPART_USER, CURLU_URLDECODE);
-      !user.empty()) {
-    url.credentials = user + ":" + part_of(parsed.get(), CURLUPART_PASSWORD, CURLU_URLDECODE);
-  }
+  const std::string user = part_of(parsed.get(), CURLUPART_USER, CURLU_URLDECODE);
+  const std::string password = part_of(parsed.get(), CURLUPART_PASSWORD, CURLU_URLDECODE);
+  if (!user.empty() || !password.empty()) url.credentials = user + ":" + password;
   return url;
 }
 

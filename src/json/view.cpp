@@ -85,24 +85,6 @@ std::string_view describe(Kind kind) {
   return kNames.at(static_cast<std::size_t>(kind));
 }
 
-View::View(std::string_view text) : text_(text) {
-  while (!text_.empty() && is_space(text_.front())) text_.remove_prefix(1);
-  while (!text_.empty() && is_space(text_.back())) text_.remove_suffix(1);
-}
-
-Kind View::kind() const {
-  if (text_.empty()) return Kind::absent;
-  switch (text_.front()) {
-    case '{': return Kind::object;
-    case '[': return Kind::array;
-    case '"': return Kind::string;
-    case 'n': return Kind::null;
-    case 't':
-    case 'f': return Kind::boolean;
-    default: return Kind::number;
-  }
-}
-
 View View::operator[](std::string_view key) const {
   View found;
   for (const Child& member : members()) {
@@ -131,13 +113,8 @@ std::optional<std::string> View::string() const {
   return decode(between_quotes(text_));
 }
 
-bool View::equals(std::string_view text) const {
-  if (!is(Kind::string)) return false;
+bool View::spells(std::string_view text) const {
   const std::string_view inside = between_quotes(text_);
-  // An escape is always longer than what it stands for.
-  if (inside.size() < text.size()) return false;
-  // Most keys differ at once.
-  if (!text.empty() && inside.front() != text.front() && inside.front() != '\\') return false;
   return inside.find('\\') == std::string_view::npos ? inside == text : decode(inside) == text;
 }
 

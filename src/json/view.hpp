@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include "base/text.hpp"
 
 namespace kite::json {
 
@@ -21,9 +22,23 @@ class Children;
 class View {
  public:
   View() = default;
-  explicit View(std::string_view text);
+  explicit View(std::string_view text) : text_(text) {
+    while (!text_.empty() && is_space(text_.front())) text_.remove_prefix(1);
+    while (!text_.empty() && is_space(text_.back())) text_.remove_suffix(1);
+  }
 
-  Kind kind() const;
+  Kind kind() const {
+    if (text_.empty()) return Kind::absent;
+    switch (text_.front()) {
+      case '{': return Kind::object;
+      case '[': return Kind::array;
+      case '"': return Kind::string;
+      case 'n': return Kind::null;
+      case 't':
+      case 'f': return Kind::boolean;
+      default: return Kind::number;
+    }
+  }
   bool is(Kind wanted) const { return kind() == wanted; }
   /// Neither absent nor null.
   bool has_value() const { return kind() > Kind::null; }
@@ -44,12 +59,18 @@ class View {
   std::string text() const { return string().value_or(""); }
   /// The string, or else the value as it is written.
   std::string word() const { return is(Kind::string) ? text() : std::string(text_); }
-  bool equals(std::string_view text) const;
+  bool equals(std::string_view text) const {
+    // Most keys differ at once. An escape is always longer than what it stands for.
+    if (text_.size() < text.size() + 2 || text_.front() != '"') return false;
+    return (text.empty() || text_[1] == text.front() || text_[1] == '\\') && spells(text);
+  }
   bool is_true() const { return text_ == "true"; }
   /// A whole number, or a string of digits.
   std::optional<std::uint64_t> unsigned_integer() const;
 
  private:
+  bool spells(std::string_view text) const;
+
   std::string_view text_;
 };
 

@@ -13,11 +13,7 @@ namespace kite::queue {
 class FreshRecords {
  public:
   /// In the order of their seqs.
-  void add(const Record& record) {
-    records_.push_back(record);
-    bytes_ += record.bytes();
-    while (records_.size() > kMaxRecords || bytes_ > kMaxBytes) drop_first();
-  }
+  void add(const Record& record);
 
   const Record* find(Seq seq) const {
     const auto found = std::ranges::lower_bound(records_, seq, {}, &Record::seq);
@@ -44,8 +40,6 @@ class FreshRecords {
 
  private:
   static constexpr std::size_t kMinSharedBytes = 64 * kKiB;
-  static constexpr std::size_t kMaxRecords = 3072;
-  static constexpr std::size_t kMaxBytes = 6 * kMiB;
 
   void drop_first() {
     bytes_ -= records_.front().bytes();

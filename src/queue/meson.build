@@ -15,6 +15,7 @@ sources = files(
   'file_guard.cpp',
   'format.cpp',
   'format_steps.cpp',
+  'fresh_records.cpp',
   'gates.cpp',
   'ledger_entry.cpp',
   'lines.cpp',

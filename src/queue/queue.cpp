@@ -15,6 +15,7 @@ constexpr std::uint64_t kMaxRestingLogBytes = 12 * kMiB;
 Queue::Queue(const std::string& path, Lock lock)
     : VettedFile(path), Database(path, Access::write), lock_(std::move(lock)) {
   run_script("PRAGMA synchronous = FULL");
+
   // Before the log is turned on, so that the file's own header has the id.
   if (integer("PRAGMA page_count") == 0) create_format(*this);
   check_format(*this);
@@ -22,8 +23,9 @@ Queue::Queue(const std::string& path, Lock lock)
   run_script(fmt::format(
       "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 1024; PRAGMA journal_size_limit = "
       "{}; "
-      "PRAGMA secure_delete = FAST; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -4096",
+      "PRAGMA secure_delete = FAST; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -2048",
       kMaxRestingLogBytes));
+
   rewrite_log();
   migrate(*this);
   counts_.emplace(*this);

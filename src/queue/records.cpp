@@ -1,5 +1,6 @@
 #include "queue/records.hpp"
 
+#include "json/build.hpp"
 #include "queue/storage.hpp"
 
 namespace kite::queue {
@@ -15,6 +16,16 @@ Records::Map Records::read_all(Queue& queue) {
        rows.next();)
     all[rows.text(0)] = rows.text(1);
   return all;
+}
+
+std::string Records::prefix_of(std::string_view sink) {
+  return fmt::format("sink/{}/", json::quote(sink));
+}
+
+void Records::erase_those_of(Queue& queue, std::string_view sink) {
+  const std::string prefix = prefix_of(sink);
+  queue.run("DELETE FROM state WHERE owner = ?1 AND substr(key, 1, length(?2)) = ?2", kOwner,
+            Blob{prefix});
 }
 
 std::vector<std::string> Records::under(const Map& all, const std::string& prefix) {

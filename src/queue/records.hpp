@@ -21,6 +21,9 @@ class Records : Pinned {
   using Map = std::map<std::string, std::string>;
 
   static Map read_all(Queue& queue);
+  /// How the names of a sink's own records start. They go when the sink does.
+  static std::string prefix_of(std::string_view sink);
+  static void erase_those_of(Queue& queue, std::string_view sink);
   /// The values of those whose names start with `prefix`.
   static std::vector<std::string> under(const Map& all, const std::string& prefix);
 

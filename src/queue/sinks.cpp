@@ -3,6 +3,7 @@
 #include <set>
 
 #include "queue/outcomes.hpp"
+#include "queue/records.hpp"
 #include "queue/runs.hpp"
 
 namespace kite::queue {
@@ -50,6 +51,7 @@ void register_sinks(Queue& queue, const std::vector<SinkEntry>& sinks) {
     queue.run("DELETE FROM rate_uses WHERE sink = ?", name);
     queue.run("DELETE FROM spending WHERE sink = ?", name);
     queue.run("DELETE FROM sessions WHERE sink = ?", name);
+    Records::erase_those_of(queue, name);
     interrupt_runs(queue, name);
   }
 }

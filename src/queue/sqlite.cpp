@@ -105,6 +105,9 @@ Database::Database(std::string path, Access access)
   connection_.reset(opened);
   check(code);
   sqlite3_busy_timeout(opened, kBusyWaitMillis);
+  // Or a statement that binds a status is compiled again at each run, in case a partial index now
+  // fits.
+  sqlite3_db_config(opened, SQLITE_DBCONFIG_ENABLE_QPSG, 1, nullptr);
   sqlite3_db_config(opened, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
 }
 

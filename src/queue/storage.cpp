@@ -1,5 +1,8 @@
 #include "queue/storage.hpp"
 
+#include <malloc.h>
+#include <sqlite3.h>
+
 #include "base/log.hpp"
 
 namespace kite::queue {
@@ -9,6 +12,12 @@ namespace {
 /// and how often a queue that nobody writes looks for its files.
 constexpr std::chrono::seconds kChoreInterval{1};
 constexpr Millis kUnhurriedWait{2};
+
+/// What a burst has left behind, in the whole process.
+void give_memory_back(Queue& queue) {
+  sqlite3_db_release_memory(queue.native());
+  malloc_trim(0);
+}
 
 }  // namespace
 
@@ -50,6 +59,7 @@ void Storage::serve() {
   using Steady = std::chrono::steady_clock;
   Steady::time_point next_chores;
   Steady::time_point unhurried_until;
+  bool has_worked = true;
   bool log_is_stuck = false;
   for (;;) {
     const bool has_chores = !stuck_.empty() || queue_->log_is_oversized();
@@ -69,6 +79,11 @@ void Storage::serve() {
         writes.swap(writes_);
     }
     guard_.check();
+    if (!reads.empty() || !writes.empty()) {
+      has_worked = true;
+    } else if (std::exchange(has_worked, false)) {
+      give_memory_back(*queue_);
+    }
     // Reads first, so that the loop has something to do during the sync.
     for (const Work& read : reads) mailbox_->post(read(*queue_));
     if (has_chores && Steady::now() >= next_chores) {
