@@ -57,8 +57,7 @@ json::Value value_of(const Option& argument, const std::string& flag, const Argu
     TextDecoder decoder;
     std::string text = decoder.feed(read_input(given.text(flag).value_or("")));
     text += decoder.finish();
-    if (json::View(json::quote(text)).text() != text)
-      throw UsageError("{}: the file is not text", flag);
+    if (!json::is_utf8(text)) throw UsageError("{}: the file is not text", flag);
     return text;
   }
   switch (argument.type.kind) {

@@ -107,8 +107,7 @@ json::Object story_json(const Context& context, const queue::Summary& event,
     return all.add("event", json::View(*story.bytes));
   all.add("event", {}).add("raw", story.bytes);
   // JSON has no way to hold bytes that are not UTF-8.
-  if (story.bytes && json::View(json::quote(*story.bytes)).text() != *story.bytes)
-    all.add("raw_base64", to_base64(*story.bytes));
+  if (story.bytes && !json::is_utf8(*story.bytes)) all.add("raw_base64", to_base64(*story.bytes));
   return all;
 }
 

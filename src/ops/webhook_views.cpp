@@ -5,6 +5,7 @@
 #include "base/utf8.hpp"
 #include "event/body.hpp"
 #include "event/form.hpp"
+#include "json/check.hpp"
 #include "lib/relay/api_key.hpp"
 #include "lib/relay/stored_hook.hpp"
 #include "lib/webhooks/provider.hpp"
@@ -79,7 +80,7 @@ json::Value request(Context& context, const Setting& arguments) {
     headers.add(name, value);
   const bool is_cut = body.bytes.size() > max_bytes_in(arguments);
   const std::string shown = clip(body.bytes, max_bytes_in(arguments));
-  const bool is_text = json::View(json::quote(shown)).text() == shown;
+  const bool is_text = json::is_utf8(shown);
   return json::Object()
       .add("content_type", json::or_null(body.content_type))
       .add("bytes", body.bytes.size())

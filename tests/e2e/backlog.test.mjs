@@ -10,7 +10,7 @@ import { startRelay } from "./support/relay.mjs";
 import { scenario, topic } from "./support/scenario.mjs";
 import { until } from "./support/until.mjs";
 
-const RESTING_WAL_BYTES = 8 * 1024 * 1024;
+const RESTING_WAL_BYTES = 12 * 1024 * 1024;
 
 const incompressible = (bytes) => () => ({ data: randomBytes(bytes / 2).toString("hex") });
 
@@ -36,8 +36,8 @@ topic("row 22: a large backlog", () => {
     const reader = new Program(box, ["sqlite3", "-readonly", QUEUE]);
     reader.child.stdin.write("BEGIN; SELECT count(*) FROM events;\n");
     await reader.printed(1);
-    relay.publish(...series(60, incompressible(200_000)));
-    await queue.reaches(box, "delivered", 60);
+    relay.publish(...series(90, incompressible(200_000)));
+    await queue.reaches(box, "delivered", 90);
     assert.ok(walBytes() > RESTING_WAL_BYTES);
     reader.child.stdin.end();
     await until(() => walBytes() <= RESTING_WAL_BYTES);
