@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { socketSink } from "./support/consumer.mjs";
+import { connectConsumer, socketSink } from "./support/consumer.mjs";
 import { event, githubEvent, idsOf, rawEvent, series } from "./support/events.mjs";
 import { hang, inTurn, startHandler } from "./support/handler.mjs";
-import { countsOf, runInput, runQueued, startKite } from "./support/kite.mjs";
+import { countsOf, kiteCommand, runInput, runQueued, startKite } from "./support/kite.mjs";
 import * as queue from "./support/queue.mjs";
 import { startRelay } from "./support/relay.mjs";
 import { scenario, topic } from "./support/scenario.mjs";
@@ -137,6 +137,66 @@ topic("sinks and routes", () => {
       assert.match((await queue.column(box, "reason")).e1, /no longer in the manifest/);
     });
   }
+
+  scenario("a route that names a sink twice gives it each event once", async (box) => {
+    const run = await runQueued(box, { sinks: TWO, routes: [{ to: ["a", "b", "a"] }] }, series(2));
+    assert.deepEqual([run.status, recorded(box, "a")], [0, ["e1", "e2"]]);
+  });
+
+  // Past 12 sinks, verdicts are stored one by one, and each looks at the sinks on both sides of its own name.
+  scenario("with many sinks, an event's status follows from all its deliveries", async (box) => {
+    const relay = await startRelay(box);
+    const files = [..."bcdefhijkprstu"].map((name) => ({ name, type: "file", path: name }));
+    const sinks = [
+      ...files,
+      { name: "a-urgent", type: "file", path: "urgent", importance: "high" },
+      recorder("g-strict", { command: "exit 65" }),
+      socketSink({ name: "m-absent" }),
+      { name: "z-gated", type: "file", path: "gated", approve: {} },
+    ];
+    const plain = ["a-urgent", ...files.map(({ name }) => name)];
+    const targets = {
+      plain,
+      filtered: ["a-urgent"],
+      failed: [...plain, "g-strict"],
+      absent: [...plain, "m-absent"],
+      gated: [...plain, "z-gated"],
+      denied: ["a-urgent", "z-gated"],
+      all: sinks.map(({ name }) => name),
+    };
+    const kinds = Object.keys(targets);
+    const routes = kinds.map((kind) => ({ match: { where: { "data.kind": kind } }, to: targets[kind] }));
+    const events = kinds.flatMap((kind) => [1, 2, 3].map((n) => event(`${kind}-${n}`, { data: { kind } })));
+    const waitingAt = async () => {
+      const waiting = (await queue.stats(box)).sinks.filter(({ ready }) => ready > 0);
+      return waiting.map(({ name }) => name).sort().join(" ");
+    };
+    async function assertStatuses(waiting, byKind) {
+      await until(async () => (await waitingAt()) === waiting, { what: `only "${waiting}" to have a backlog` });
+      const expected = Object.fromEntries(events.map(({ id, data }) => [id, byKind[data.kind] ?? "ready"]));
+      assert.deepEqual(await queue.column(box, "status"), expected);
+      const check = await kiteCommand(box, ["queue", "check"]);
+      assert.equal(check.status, 0, check.stdout);
+    }
+
+    await startKite(box, relay, { sinks, routes });
+    relay.publish(...events);
+    await relay.allAcked();
+    const settled = { plain: "delivered", filtered: "filtered", failed: "failed" };
+    await assertStatuses("m-absent z-gated", settled);
+
+    await (await connectConsumer(box)).received(6);
+    await assertStatuses("z-gated", { ...settled, absent: "delivered" });
+
+    await until(async () => (await queue.list(box, "--search=status:awaiting")).length === 9);
+    for (const [index, { data }] of events.entries()) {
+      if (!targets[data.kind].includes("z-gated")) continue;
+      const decision = await kiteCommand(box, ["queue", data.kind === "denied" ? "deny" : "approve", String(index + 1)]);
+      assert.equal(decision.status, 0, decision.stderr);
+    }
+    await assertStatuses("", { ...settled, absent: "delivered", gated: "delivered", denied: "filtered", all: "failed" });
+    for (const { name } of files) assert.equal(box.lines(name).length, 15);
+  });
 
   scenario("when one sink fills the queue, kite names that one", async (box) => {
     const relay = await startRelay(box);

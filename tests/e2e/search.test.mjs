@@ -124,6 +124,21 @@ topic("the search language", () => {
     assert.deepEqual(await api.get("events", { before: 1 }), { events: [], next: null, progress: 1 });
   });
 
+  scenario("a range of seqs combines with a status, across the windows of a scan", async (box) => {
+    const bad = [1, 1000, 1001, 1002, 1500, 2499, 2500];
+    const events = series(2500, (n) => (bad.includes(n) ? { id: `bad${n}`, data: { strict: true } } : {}));
+    await runQueued(box, MODELLED, events);
+    await assertFinds(box, {
+      "seq:..1001 status:failed": "bad1 bad1000 bad1001",
+      "seq:..2499 status:failed": "bad1 bad1000 bad1001 bad1002 bad1500 bad2499",
+      "seq:1002.. status:failed": "bad1002 bad1500 bad2499 bad2500",
+      "seq:2..999 status:failed": "",
+      "-seq:2..2499 status:failed": "bad1 bad2500",
+      "seq:999..1003 -status:failed": "e999 e1003",
+      "seq:..1000 sink:strict status:failed": "bad1 bad1000",
+    });
+  });
+
   scenario("words and fields are found however the JSON spells them", async (box) => {
     await runQueued(box, {}, [
       rawEvent("escaped", String.raw`{"city": "Z\u00fcrich", "url": "https:\/\/a.test\/x", "a.b": [{"n": 1}], "empty": ""}`),

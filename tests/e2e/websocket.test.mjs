@@ -141,6 +141,13 @@ topic("the WebSocket client's refusals", () => {
     await kite.logged(new RegExp(`cannot connect to the proxy ${tunnel.address}`));
   });
 
+  scenario("a proxy's password is sent even if there is no user name", async (box) => {
+    const { relay, env } = await startRoad(box, { credentials: ["", "password"] });
+    const kite = await startKite(box, relay, {}, { env });
+    relay.publish(event("a"));
+    assert.deepEqual(idsOf(await kite.printed(1)), ["a"]);
+  });
+
   scenario("an address that stays silent is left for the next", needsIpv6(), async (box) => {
     const { tls, caFile } = await privateCertificate(box, "localhost");
     const silent = await new Listener(box, net.createServer()).up();
