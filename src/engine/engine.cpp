@@ -8,7 +8,6 @@
 #include "base/text.hpp"
 #include "queue/deliveries.hpp"
 #include "queue/events.hpp"
-#include "queue/sinks.hpp"
 
 namespace kite {
 namespace {
@@ -52,6 +51,13 @@ Engine::Engine(Loop& loop, Manifest manifest, std::unique_ptr<queue::Queue> queu
               {std::bind_front(&Engine::admitted, this), [this] { apply_back_pressure(); }}),
       enricher_(loop, storage_, queue_path_, std::bind_front(&Engine::enriched, this)),
       gateway_(loop),
+      sink_list_(storage_, records_,
+                 {[this] { wake_lanes(1); },
+                  [this](const std::vector<Seq>& seqs) {
+                    for (const Seq seq : seqs) tell_sources(seq);
+                    intake_.retry();
+                    review_soon();
+                  }}),
       source_context_{.loop = loop,
                       .host = *this,
                       .stored_client_id = client_id_,
@@ -115,34 +121,8 @@ void Engine::adopt_rules() {
   std::vector<queue::SinkEntry> entries;
   for (const auto& [name, setting] : manifest_.sinks())
     entries.push_back({name, (*setting)["type"].text()});
-  storage_.write(
-      [entries](queue::Queue& queue) {
-        const bool any_released = queue::release_retyped(queue, entries);
-        queue::register_sinks(queue, entries);
-        return any_released;
-      },
-      [this](bool any_released) {
-        if (any_released) wake_lanes(1);
-      });
-  bury_orphans();
+  sink_list_.set(entries);
   enricher_.use(pipeline_);
-}
-
-void Engine::bury_orphans() {
-  storage_.write(
-      [now = loop_.now()](queue::Queue& queue) { return queue::orphan_page(queue, now); },
-      [this](const std::optional<queue::Orphans>& page) {
-        if (!page) return;
-        for (const Seq seq : page->settled) tell_sources(seq);
-        orphans_[page->sink] += page->count;
-        if (page->is_last) {
-          log::warn(
-              "sink {} is no longer in the manifest: {} that waited for it became dead letters",
-              page->sink, plural(orphans_.extract(page->sink).mapped(), "event"));
-        }
-        intake_.retry();
-        bury_orphans();
-      });
 }
 
 void Engine::change_over(const Manifest& next) {
@@ -167,7 +147,7 @@ void Engine::review_soon() {
 
 void Engine::review() {
   reload_.review();
-  if (!reload_.is_under_way()) shutdown_.review();
+  if (!reload_.is_under_way() && (sink_list_.idle() || shutdown_.has_begun())) shutdown_.review();
 }
 
 void Engine::withdraw(const std::vector<Seq>& seqs, const std::string& origin, const OnKept& done) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -15,6 +14,7 @@
 #include "engine/refusals.hpp"
 #include "engine/reload.hpp"
 #include "engine/shutdown.hpp"
+#include "engine/sink_list.hpp"
 #include "engine/source_notes.hpp"
 #include "engine/sources.hpp"
 #include "engine/sweeper.hpp"
@@ -66,8 +66,7 @@ class Engine final : SourceHost, Pinned {
   void open_parts(const Manifest& manifest, const Pipeline& pipeline);
   /// Makes `manifest_` and `pipeline_` the rules. It cannot fail.
   void adopt_rules();
-  /// Goes on, a page for each commit, until nothing waits for a sink that is gone.
-  void bury_orphans();
+
   void change_over(const Manifest& next);
   void review_soon();
   void review();
@@ -80,8 +79,7 @@ class Engine final : SourceHost, Pinned {
 
   std::string client_id_;
   std::string queue_path_;
-  /// How many of each removed sink have become dead letters so far.
-  std::map<std::string, std::size_t> orphans_;
+
   queue::Records::Map stored_records_;
   Refusals refusals_;
   Counters counters_;
@@ -96,6 +94,7 @@ class Engine final : SourceHost, Pinned {
   Gateway gateway_;
   SourceNotes source_notes_{storage_};
   queue::Records records_{storage_, std::move(stored_records_)};
+  SinkList sink_list_;
   SourceContext source_context_;
   Lanes lanes_;
   Sources sources_;

@@ -11,6 +11,7 @@ sources = files(
   'reload.cpp',
   'service_manager.cpp',
   'shutdown.cpp',
+  'sink_list.cpp',
   'snapshot.cpp',
   'sources.cpp',
   'sweeper.cpp',

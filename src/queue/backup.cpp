@@ -54,12 +54,20 @@ class Draft : Pinned {
   /// Page for page, so every rowid stays what it is.
   void copy_from(const Database& source) {
     Database copy(path_, Database::Access::write);
-    // A draft that fails is thrown away, so it needs no journal, and one sync at the end.
+    // A draft that fails is thrown away, so it needs no journal.
     copy.run_script("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF");
     sqlite3_backup* backup = sqlite3_backup_init(copy.native(), "main", source.native(), "main");
     if (backup == nullptr) fail(sqlite3_errmsg(copy.native()));
-    const int code = sqlite3_backup_step(backup, -1);
+    // One large sync at the end would hold up those of a running kite on the same disk.
+    constexpr int kPagesPerSync = 2048;
+    int code = SQLITE_OK;
+    int sync_error = 0;
+    while (code == SQLITE_OK && sync_error == 0) {
+      code = sqlite3_backup_step(backup, kPagesPerSync);
+      if (fdatasync(file_.get()) != 0) sync_error = errno;
+    }
     sqlite3_backup_finish(backup);
+    if (sync_error != 0) fail(errno_text(sync_error));
     if (code != SQLITE_DONE) fail(sqlite3_errstr(code));
   }
 
@@ -105,6 +113,7 @@ std::uint64_t back_up(Queue& queue, const std::string& path, Existing existing) 
   const std::string destination = behind_links(path);
   check_destination(queue.path(), destination, existing);
   Draft draft(destination);
+
   draft.copy_from(queue);
   draft.leave_wal_mode();
   draft.publish(existing);

@@ -1,5 +1,7 @@
 #include "queue/records.hpp"
 
+#include <algorithm>
+#include <iterator>
 #include "json/build.hpp"
 #include "queue/storage.hpp"
 
@@ -7,6 +9,7 @@ namespace kite::queue {
 namespace {
 
 constexpr std::string_view kOwner = "record";
+constexpr std::string_view kSinkPrefix = "sink/";
 
 }  // namespace
 
@@ -19,13 +22,21 @@ Records::Map Records::read_all(Queue& queue) {
 }
 
 std::string Records::prefix_of(std::string_view sink) {
-  return fmt::format("sink/{}/", json::quote(sink));
+  return fmt::format("{}{}/", kSinkPrefix, json::quote(sink));
 }
 
-void Records::erase_those_of(Queue& queue, std::string_view sink) {
-  const std::string prefix = prefix_of(sink);
-  queue.run("DELETE FROM state WHERE owner = ?1 AND substr(key, 1, length(?2)) = ?2", kOwner,
-            Blob{prefix});
+void Records::erase_those_of_other_sinks(const std::vector<std::string>& sinks) {
+  std::vector<std::string> kept;
+  std::ranges::transform(sinks, std::back_inserter(kept), prefix_of);
+  std::vector<std::string> gone;
+  for (const auto& entry : shared_->all) {
+    const std::string& name = entry.first;
+    if (name.starts_with(kSinkPrefix) && std::ranges::none_of(kept, [&](const std::string& prefix) {
+          return name.starts_with(prefix);
+        }))
+      gone.push_back(name);
+  }
+  for (const std::string& name : gone) save(name, "", [] {});
 }
 
 std::vector<std::string> Records::under(const Map& all, const std::string& prefix) {

@@ -23,7 +23,7 @@ class Records : Pinned {
   static Map read_all(Queue& queue);
   /// How the names of a sink's own records start. They go when the sink does.
   static std::string prefix_of(std::string_view sink);
-  static void erase_those_of(Queue& queue, std::string_view sink);
+
   /// The values of those whose names start with `prefix`.
   static std::vector<std::string> under(const Map& all, const std::string& prefix);
 
@@ -35,6 +35,7 @@ class Records : Pinned {
   }
   /// An empty value removes it. It counts at once, and `done` follows the synced commit.
   void save(const std::string& name, std::string value, std::function<void()> done);
+  void erase_those_of_other_sinks(const std::vector<std::string>& sinks);
 
  private:
   struct Shared {

@@ -3,7 +3,6 @@
 #include <set>
 
 #include "queue/outcomes.hpp"
-#include "queue/records.hpp"
 #include "queue/runs.hpp"
 
 namespace kite::queue {
@@ -51,7 +50,7 @@ void register_sinks(Queue& queue, const std::vector<SinkEntry>& sinks) {
     queue.run("DELETE FROM rate_uses WHERE sink = ?", name);
     queue.run("DELETE FROM spending WHERE sink = ?", name);
     queue.run("DELETE FROM sessions WHERE sink = ?", name);
-    Records::erase_those_of(queue, name);
+
     interrupt_runs(queue, name);
   }
 }
@@ -65,12 +64,10 @@ std::optional<Orphans> orphan_page(Queue& queue, Instant now) {
   std::vector<Seq> seqs;
   for (Rows rows = queue.query("SELECT seq FROM deliveries INDEXED BY deliveries_waiting WHERE "
                                "sink = ? AND status = {ready} LIMIT ?",
-                               *sink, kPageEvents + 1);
+                               *sink, kPageEvents);
        rows.next();)
     seqs.push_back(rows.integer(0));
-  Orphans orphans{.sink = *sink, .is_last = seqs.size() <= kPageEvents};
-  if (!orphans.is_last) seqs.pop_back();
-  orphans.count = seqs.size();
+  Orphans orphans{*sink, seqs.size()};
   for (const Seq seq : seqs) {
     end_deliveries(queue, seq, *sink, Status::ready, Status::failed, Cause::sink_gone, now);
     if (is_settled(derive_status(queue, seq))) orphans.settled.push_back(seq);

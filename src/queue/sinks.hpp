@@ -26,8 +26,6 @@ struct Orphans {
   std::size_t count = 0;
   /// Those that now wait for no sink.
   std::vector<Seq> settled;
-  /// No more wait for this sink.
-  bool is_last = false;
 };
 
 /// Makes dead letters of some of the events that wait for a sink that is gone.
