@@ -33,7 +33,9 @@ EXTRA_FLAGS = [
 
 
 def run(command: Sequence[str | Path], cwd: Path = ROOT) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, errors="replace")
+    # With huge pages, clang-tidy takes about a third less time.
+    tuned = os.environ | {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=33554432"}
+    return subprocess.run(command, cwd=cwd, env=tuned, capture_output=True, text=True, errors="replace")
 
 
 @functools.cache

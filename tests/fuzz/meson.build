@@ -29,7 +29,7 @@ sources_by_level = {'0': [], '1': []}
 foreach layer, sources : layer_sources
   level = layer in ['base', 'event', 'json'] ? '1' : '0'
   foreach source : sources
-    if layer not in ['cli', 'engine', 'ops', 'queue'] or fs.stem(source) in ['manifest', 'location']
+    if layer not in ['cli', 'engine', 'ops'] or fs.stem(source) == 'manifest'
       sources_by_level += {level: sources_by_level[level] + source}
     endif
   endforeach
