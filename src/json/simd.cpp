@@ -13,9 +13,10 @@ constexpr std::size_t kMaxFastPathBytes = 512 * kKiB;
 
 /// AVX2 where there is a choice: on AMD's Zen 4, simdjson 3.0 minifies far slower with AVX-512.
 const simdjson::implementation& choose_minifier() {
-  const simdjson::implementation* avx2 = simdjson::get_available_implementations()["haswell"];
+  const auto& available = simdjson::get_available_implementations();
+  const simdjson::implementation* avx2 = available["haswell"];
   if (avx2 != nullptr && avx2->supported_by_runtime_system()) return *avx2;
-  return *simdjson::get_active_implementation();
+  return *available.detect_best_supported();
 }
 
 /// `to` needs room for the text and simdjson's padding. Gives the length, unless it is no JSON.
