@@ -67,6 +67,7 @@ struct Inbox::Settling {
 Inbox::Inbox(const SinkContext& context, Journal& journal, std::size_t capacity, bool needs_ack,
              std::optional<Prompt> prompt, Task on_change)
     : loop_(context.loop),
+      host_(context.host),
       store_(context.store),
       journal_(journal),
       series_(needs_ack ? to_hex(random_bytes(Cursor::kSeriesBytes)) : journal.series()),
@@ -238,7 +239,7 @@ bool Inbox::acknowledge(Seq seq) {
 }
 
 /// The queue works through its jobs in order. So when a few round trips to it in a row have brought
-/// no event, the lane has nothing left to store or to load.
+/// no event, and the lane is at rest or has filled the inbox, it has nothing left to store or load.
 void Inbox::settle(Task done) {
   const auto settling = settling_.emplace_back(std::make_shared<Settling>());
   const std::weak_ptr weak = settling;
@@ -253,7 +254,9 @@ void Inbox::make_trip(const std::shared_ptr<Settling>& settling) {
   store_.read_progress(0, [this, weak = std::weak_ptr(settling), before = latest_](const auto&) {
     const auto current = weak.lock();
     if (!current) return;
-    current->quiet_trips = latest_ == before && journal_.is_idle() ? current->quiet_trips + 1 : 0;
+    const bool may_get_more = needs_ack_ && items_.size() < capacity_ && host_.is_busy();
+    const bool is_quiet = latest_ == before && journal_.is_idle() && !may_get_more;
+    current->quiet_trips = is_quiet ? current->quiet_trips + 1 : 0;
     if (current->quiet_trips == kQuietTrips) {
       end_settling(current);
     } else {

@@ -111,6 +111,7 @@ class Inbox : Pinned {
   void end_settling(const std::shared_ptr<Settling>& settling);
 
   Loop& loop_;
+  const SinkHost& host_;
   SinkStore& store_;
   Journal& journal_;
   std::string series_;

@@ -66,6 +66,7 @@ class Backlog : Pinned {
   bool is_as_full_as_it_gets() const;
   /// Nothing may go, here or in the ledger.
   bool empty() const { return entries_.empty() && !more_ && !loading_; }
+  bool is_loading() const { return loading_; }
 
  private:
   struct Entry {

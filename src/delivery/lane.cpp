@@ -135,6 +135,10 @@ void Lane::available() {
 
 void Lane::finish() { listener_.on_finish(); }
 
+bool Lane::is_busy() const {
+  return pump_timer_->active() || !recorder_.idle() || backlog_.is_loading();
+}
+
 void Lane::schedule() {
   if (!pump_timer_->active()) pump_timer_->start(Millis(0));
 }

@@ -99,6 +99,7 @@ class Lane final : SinkHost, Pinned {
 
   void available() override;
   void finish() override;
+  bool is_busy() const override;
   std::string without_secrets(std::string text) const override {
     return masked(std::move(text), context_.secrets);
   }

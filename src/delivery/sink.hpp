@@ -145,6 +145,8 @@ class SinkHost {
   virtual void finish() = 0;
   /// For a text that the sink stores: without the secrets that the manifest names.
   virtual std::string without_secrets(std::string text) const { return text; }
+  /// The lane is storing or loading something, so more events may follow without a new arrival.
+  virtual bool is_busy() const { return false; }
 
  protected:
   ~SinkHost() = default;

@@ -141,6 +141,27 @@ topic("MCP on stdio", () => {
     assert.equal(messages().filter(({ result }) => result?.structuredContent?.id === "big").length, 40);
   });
 
+  // A budget adds a commit before each event, and so makes the lane slower than the client.
+  for (const options of [{}, { budget: { runs: 1000, per: "1d" } }]) {
+    const title = `with ack${options.budget ? " and a budget" : ""}, a list sent at the very start has the waiting events`;
+    scenario(title, async (box) => {
+      const relay = await startRelay(box);
+      const manifest = { sink: mcpSink({ ack: true, ...options }) };
+      for (let start = 0; start < 4; start++) {
+        const { kite, send, answer } = spawnStdio(box, relay, manifest);
+        send(INITIALIZE, toolCall("list", "list_events", {}));
+        const { events } = (await answer("list")).result.structuredContent;
+        assert.deepEqual(idsOf(events), start === 0 ? [] : ["e5", "e4", "e3", "e2", "e1"]);
+        if (start === 0) {
+          relay.publish(...series(5));
+          await relay.allAcked();
+        }
+        kite.child.stdin.end();
+        assert.equal(await kite.ended(), 0);
+      }
+    });
+  }
+
   scenario("kite exits when its client stops listening", async (box) => {
     const { kite, send } = spawnStdio(box, await startRelay(box));
     kite.child.stdout.destroy();
